@@ -1,0 +1,1 @@
+"""Poses drawn on pictures. No torch."""

@@ -1,0 +1,1 @@
+"""The papers' tables, run through the stock runners, and their reports."""

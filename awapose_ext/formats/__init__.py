@@ -1,0 +1,1 @@
+"""One module per file format that is read or written. No torch."""

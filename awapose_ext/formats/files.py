@@ -1,0 +1,110 @@
+"""What every reader and writer shares: size limits, JSON, and writes that finish or leave nothing."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from awapose_ext.errors import InputError
+from awapose_ext.limits import MAX_FILE_BYTES
+
+FORMAT_VERSION_KEY = "format_version"
+
+
+def check_size(path: Path, limit: int = MAX_FILE_BYTES) -> None:
+    """Refuse what is not a file, or is larger than `limit` bytes."""
+    if not path.is_file():
+        raise InputError(f"{path}: {'is not a file' if path.exists() else 'no such file'}")
+    if (size := path.stat().st_size) > limit:
+        raise InputError(f"{path}: is {size:,} bytes; the limit is {limit:,}")
+
+
+def read_bytes(path: Path) -> bytes:
+    check_size(path)
+    return path.read_bytes()
+
+
+def decode_json(data: bytes, source: object, schema: Any = Any) -> Any:
+    """Parse UTF-8 JSON against a msgspec schema. `source` names the file in errors."""
+    try:
+        return msgspec.json.decode(data.removeprefix(b"\xef\xbb\xbf"), type=schema)
+    except RecursionError:
+        raise InputError(f"{source}: is nested too deeply") from None
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{source}: {error}") from None
+
+
+def read_json(path: Path, schema: Any = Any) -> Any:
+    return decode_json(read_bytes(path), path, schema)
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, Path):
+        return str(value)
+    raise NotImplementedError(f"cannot write {type(value).__name__} as JSON")
+
+
+def encode_json(value: object, *, indent: bool = False) -> bytes:
+    """NumPy values and paths are accepted. NaN becomes null."""
+    data = msgspec.json.encode(value, enc_hook=_plain)
+    return msgspec.json.format(data) + b"\n" if indent else data
+
+
+def write_json(path: Path, value: object, *, indent: bool = False) -> None:
+    write_bytes(path, encode_json(value, indent=indent))
+
+
+def write_bytes(path: Path, data: bytes) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(data)
+
+
+def check_version(found: object, supported: int, source: object) -> None:
+    """Refuse a stored file that a later release wrote."""
+    if not isinstance(found, int) or not 1 <= found <= supported:
+        raise InputError(f"{source}: has format version {found!r}, and this release reads up to {supported}; upgrade")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a hidden draft beside `path` that takes its place on success, so that `path` is never half written.
+
+    The draft's name ends in `.partial`: a writer that goes by extension must be told the format.
+    """
+    draft = path.with_name(f".{path.name[:50]}.{os.getpid()}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield draft
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        if error.filename is not None and Path(error.filename) not in (draft, *path.parents):
+            raise
+        raise InputError(f"{path}: cannot be written: {error.strerror or error}") from None
+
+
+def check_writable(folder: Path) -> None:
+    """Create an output folder, and fail now rather than after the work if it takes no files."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
+            probe.write(b"\0")
+    except OSError as error:
+        raise InputError(f"{folder}: cannot be written to: {error.strerror}") from None
+
+
+def check_not_input(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    """Refuse to write over a file that is being read."""
+    sources = {path.resolve() for path in inputs}
+    for output in outputs:
+        if output.resolve() in sources:
+            raise InputError(f"{output}: is an input, and would be overwritten; choose another --out")

@@ -1,0 +1,1 @@
+"""Boxes, crops, and the panorama as a cylinder. No torch."""

@@ -1,0 +1,11 @@
+"""Sizes past which input is refused. Each is well above real use; docs/limits.md lists them."""
+
+MAX_IMAGE_PIXELS = 250_000_000
+MAX_FILE_BYTES = 1 << 30
+"""For a label, prediction or settings file, and for each member of a zip."""
+MAX_UNPACKED_BYTES = 16 << 30
+"""For all members of a zip together."""
+MAX_CHECKPOINT_BYTES = 16 << 30
+MAX_NESTING = 64
+MAX_POSES_PER_FRAME = 1_000
+MAX_KEYPOINTS = 1_000

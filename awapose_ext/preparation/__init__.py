@@ -1,0 +1,1 @@
+"""From downloaded or exported labels to files that training reads. No torch."""

@@ -1,0 +1,1 @@
+"""PCKB, OKS, OSPA, AP and tracking scores. No torch."""
