@@ -1,0 +1,163 @@
+"""The parts of a COCO keypoint file that labels and predictions share, to and from our types."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+
+from awapose_ext.errors import InputError, some
+from awapose_ext.formats.files import FORMAT_VERSION_KEY, check_version
+from awapose_ext.formats.labels import Info, Photo
+from awapose_ext.geometry.boxes import from_xywh, to_xywh
+from awapose_ext.limits import MAX_POSES_PER_FRAME
+from awapose_ext.poses import NO_ID, Poses
+from awapose_ext.skeletons import AWA, Skeleton
+
+log = logging.getLogger(__name__)
+
+VERSION = 1
+CATEGORY_ID = 1
+Id = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
+Number = Annotated[float, msgspec.Meta(ge=-1e12, le=1e12)]
+
+
+class Image(msgspec.Struct):
+    id: Id
+    file_name: str
+    width: Id | None = None
+    height: Id | None = None
+    species: str = ""
+
+
+class Annotation(msgspec.Struct):
+    image_id: Id
+    keypoints: list[Number | None] | None = None
+    bbox: list[Number] | None = None
+    category_id: Id | None = None
+    id: Id | None = None
+    track_id: Id | None = None
+    score: Number = 1.0
+    iscrowd: bool = False
+
+
+class Category(msgspec.Struct):
+    """`left_right`, `upper_body` and `sigmas` are our additions, so that a file holds its whole skeleton."""
+
+    id: Id = CATEGORY_ID
+    name: str = "animal"
+    keypoints: tuple[str, ...] | None = None
+    skeleton: list[tuple[int, int]] | None = None
+    left_right: tuple[tuple[str, str], ...] | None = None
+    upper_body: tuple[str, ...] = ()
+    sigmas: tuple[Number, ...] = ()
+
+
+class Document(msgspec.Struct):
+    annotations: list[Annotation]
+    images: list[Image] | None = None
+    categories: list[Category] = []
+    info: Any = None
+
+
+def convert(value: object, schema: Any, path: Path) -> Any:
+    """Check parsed JSON against a schema. Not strictly: exporters write 640.0 and "640" for 640."""
+    try:
+        return msgspec.convert(value, schema, strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{path}: is not a COCO keypoint file: {error}") from None
+
+
+def to_info(info: object, path: Path) -> Info:
+    if not isinstance(info, dict) or FORMAT_VERSION_KEY not in info:
+        return Info()
+    check_version(info[FORMAT_VERSION_KEY], VERSION, path)
+    return convert(info, Info, path)
+
+
+def from_info(info: Info) -> dict[str, object]:
+    known = {key: value for key, value in msgspec.structs.asdict(info).items() if value is not None}
+    return {FORMAT_VERSION_KEY: VERSION, **known}
+
+
+def to_photos(images: Sequence[Image], annotations: Sequence[Annotation], path: Path) -> dict[int, Photo]:
+    if repeated := [i for i, count in Counter(image.id for image in images).items() if count > 1]:
+        raise InputError(f"{path}: several images have the id {some(repeated)}; give each its own")
+    photos = {i.id: Photo(i.id, i.file_name.replace("\\", "/"), i.width or 0, i.height or 0, i.species) for i in images}
+    if unknown := sorted({annotation.image_id for annotation in annotations} - set(photos)):
+        raise InputError(f"{path}: annotations refer to image id {some(unknown)}, which `images` does not list")
+    return photos
+
+
+def to_skeleton(category: Category, path: Path) -> Skeleton:
+    names = category.keypoints or ()
+    if category.left_right is None and names == AWA.keypoints:
+        return AWA
+    links = category.skeleton or []
+    first = 0 if any(0 in link for link in links) else 1  # COCO counts from 1, but not every exporter does
+    name_of = dict(enumerate(names, first))
+    edges = tuple((name_of[a], name_of[b]) for a, b in links if a in name_of and b in name_of)
+    if len(edges) < len(links):
+        log.warning("%s: left out %d skeleton edges that join no keypoints", path, len(links) - len(edges))
+    try:
+        return Skeleton(category.name, names, category.left_right or (), edges, category.upper_body, category.sigmas)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def from_skeleton(skeleton: Skeleton) -> Category:
+    links = [(a + 1, b + 1) for a, b in skeleton.edge_indices]
+    return Category(
+        CATEGORY_ID, skeleton.name, skeleton.keypoints, links, skeleton.flip_pairs, skeleton.upper_body, skeleton.sigmas
+    )
+
+
+def to_poses(annotations: Sequence[Annotation], keypoint_count: int, path: Path) -> Poses:
+    """A null coordinate, an absent box and absent keypoints become NaN."""
+    for image_id, count in Counter(annotation.image_id for annotation in annotations).most_common(1):
+        if count > MAX_POSES_PER_FRAME:
+            raise InputError(f"{path}: image id {image_id} has {count:,} poses; the limit is {MAX_POSES_PER_FRAME:,}")
+    for annotation in annotations:
+        where = f"{path}: an annotation of image id {annotation.image_id}"
+        if (count := len(annotation.keypoints or ())) != 3 * keypoint_count:
+            raise InputError(
+                f"{where} has {count} numbers in `keypoints`; expected {3 * keypoint_count}, "
+                f"three for each of {keypoint_count} keypoints"
+            )
+        if annotation.bbox and len(annotation.bbox) != 4:
+            raise InputError(f"{where} has {len(annotation.bbox)} numbers in `bbox`; expected x, y, width and height")
+    triples = np.array([a.keypoints for a in annotations], np.float64).reshape(-1, keypoint_count, 3)
+    return Poses.of(
+        triples[..., :2],
+        np.nan_to_num(triples[..., 2]),
+        boxes=from_xywh(np.array([a.bbox or [np.nan] * 4 for a in annotations], np.float64).reshape(-1, 4)),
+        pose_scores=[a.score for a in annotations],
+        image_ids=[a.image_id for a in annotations],
+        ids=[NO_ID if a.id is None else a.id for a in annotations],
+        track_ids=[NO_ID if a.track_id is None else a.track_id for a in annotations],
+    )
+
+
+def from_poses(poses: Poses, *, predicted: bool, digits: int | None = None) -> list[dict[str, Any]]:
+    """COCO annotations. An unknown box or track id is left out. `digits` rounds every number."""
+    triples = np.concatenate([poses.keypoints, poses.scores[..., None]], axis=-1)
+    columns = [triples.reshape(len(poses), 3 * triples.shape[1]), to_xywh(poses.boxes), poses.pose_scores]
+    numbers, boxes, scores = ((column if digits is None else column.round(digits)).tolist() for column in columns)
+    counts, has_box = (poses.scores > 0).sum(axis=1).tolist(), np.isfinite(poses.boxes).all(axis=1)
+    annotations = []
+    for row, (own_id, image_id) in enumerate(zip(poses.ids.tolist(), poses.image_ids.tolist(), strict=True)):
+        entry = dict(id=own_id, image_id=image_id, category_id=CATEGORY_ID, iscrowd=0)
+        entry.update(keypoints=numbers[row], num_keypoints=counts[row])
+        if predicted:
+            entry["score"] = scores[row]
+        else:
+            numbers[row][2::3] = map(int, numbers[row][2::3])
+        if has_box[row]:
+            entry.update(bbox=boxes[row], area=round(boxes[row][2] * boxes[row][3], 2))
+        if poses.track_ids[row] != NO_ID:
+            entry["track_id"] = int(poses.track_ids[row])
+        annotations.append(entry)
+    return annotations

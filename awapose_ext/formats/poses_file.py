@@ -1,0 +1,83 @@
+"""Predictions: `poses.json`, a COCO keypoint file whose third numbers are confidences, and COCO result lists."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+import msgspec
+import numpy as np
+
+from awapose_ext.errors import InputError
+from awapose_ext.formats import coco_schema as schema
+from awapose_ext.formats.files import encode_json, read_json, replacing
+from awapose_ext.formats.labels import Info, Photo
+from awapose_ext.poses import Poses
+from awapose_ext.skeletons import Skeleton
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """A result list has neither photos nor a skeleton: its image ids and keypoint order are the labels'."""
+
+    poses: Poses
+    photos: dict[int, Photo] | None
+    skeleton: Skeleton | None
+    info: Info
+
+
+def read_predictions(path: Path) -> Predictions:
+    content = read_json(path)
+    if isinstance(content, list):
+        document = schema.Document(schema.convert(content, list[schema.Annotation], path))
+    else:
+        document = schema.convert(content, schema.Document, path)
+    annotations = document.annotations
+    skeleton = next((schema.to_skeleton(c, path) for c in document.categories if c.keypoints), None)
+    if annotations and not annotations[0].keypoints:
+        raise InputError(f"{path}: its first prediction has no `keypoints`; expected poses, not only boxes")
+    count = len(skeleton) if skeleton else max([1, *(len(a.keypoints or ()) // 3 for a in annotations[:1])])
+    photos = None if document.images is None else schema.to_photos(document.images, annotations, path)
+    return Predictions(schema.to_poses(annotations, count, path), photos, skeleton, schema.to_info(document.info, path))
+
+
+class PosesWriter:
+    """What `writing_poses` yields."""
+
+    def __init__(self, annotations: IO[bytes], photos: IO[bytes], label_ids: bool, digits: int | None) -> None:
+        self._annotations, self._photos, self._label_ids, self._digits = annotations, photos, label_ids, digits
+        self.photo_count = self.pose_count = 0
+
+    def add(self, photo: Photo, poses: Poses) -> None:
+        """Add a photo or frame, once, with its poses (perhaps none). They take the photo's id as their image id."""
+        self._photos.write(b",\n" * (self.photo_count > 0) + encode_json(photo))
+        self.photo_count += 1
+        ids = poses.ids if self._label_ids else self.pose_count + 1 + np.arange(len(poses))
+        for entry in schema.from_poses(poses.with_(image_ids=photo.id, ids=ids), predicted=True, digits=self._digits):
+            self._annotations.write(b",\n" * (self.pose_count > 0) + encode_json(entry))
+            self.pose_count += 1
+
+
+@contextmanager
+def writing_poses(
+    path: Path, skeleton: Skeleton, info: Info | None = None, *, label_ids: bool = False, digits: int | None = None
+) -> Iterator[PosesWriter]:
+    """Write a poses.json photo by photo, in constant memory. It appears only if the block ends without an error.
+
+    Args:
+        label_ids: Keep `poses.ids`, and declare that they are the ids of the labels that were predicted.
+            Otherwise annotations are numbered from 1.
+        digits: Round numbers to this many decimals. By default they are exact.
+    """
+    info = msgspec.structs.replace(info or Info(), source="predictions", label_ids=label_ids)
+    head = encode_json(dict(info=schema.from_info(info), categories=[schema.from_skeleton(skeleton)]))
+    with replacing(path) as draft, draft.open("wb") as file, tempfile.TemporaryFile(dir=path.parent) as photos:
+        file.write(head.removesuffix(b"}") + b',\n"annotations":[\n')
+        yield PosesWriter(file, photos, label_ids, digits)
+        file.write(b'],\n"images":[\n')
+        photos.seek(0)
+        shutil.copyfileobj(photos, file)
+        file.write(b"]}\n")
