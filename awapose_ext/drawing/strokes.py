@@ -20,10 +20,6 @@ def disc(canvas: Array, centre: Point, radius: float, colour: Paint) -> None:
     cv2.circle(canvas, position, round(radius * _UNIT), colour, cv2.FILLED, cv2.LINE_AA, _SHIFT)
 
 
-def polygon(canvas: Array, corners: Sequence[Point] | Array, colour: Paint) -> None:
-    cv2.fillPoly(canvas, [np.rint(np.multiply(corners, _UNIT)).astype(np.int32)], colour, cv2.LINE_AA, _SHIFT)
-
-
 def line(canvas: Array, start: Point, end: Point, thickness: float, colour: Paint) -> None:
     """A line with flat ends. cv2.line takes whole thicknesses only, and rounds them up to odd ones."""
     taper(canvas, start, end, max(thickness - 1, 0) / 2, max(thickness - 1, 0) / 2, colour)
