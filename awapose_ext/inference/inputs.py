@@ -1,0 +1,181 @@
+"""Which files `awapose predict` reads, and where their results go. No torch."""
+
+import logging
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from awapose_ext.errors import InputError, some
+from awapose_ext.formats.files import check_not_input, check_writable
+from awapose_ext.formats.images import IMAGE_SUFFIXES
+from awapose_ext.formats.video import VIDEO_SUFFIXES
+
+log = logging.getLogger(__name__)
+
+_MARKER = ".awapose-drawn"
+"""Lies in a folder of our overlays, so that a later run over a folder above it does not take them for input."""
+_LITTER = {"__macosx", "@eadir", "$recycle.bin", "system volume information", "thumbs.db", "desktop.ini"}
+_MAX_NAME_BYTES = 230
+
+
+@dataclass(frozen=True)
+class ImageInput:
+    path: Path
+    id: int
+    name: str
+    """The path from `Plan.image_root`."""
+    drawn: Path | None
+
+
+@dataclass(frozen=True)
+class VideoInput:
+    path: Path
+    name: str
+    json: Path
+    csv: Path
+    drawn: Path | None
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`failures` has a message for each input that is already known to be unusable."""
+
+    images: list[ImageInput]
+    videos: list[VideoInput]
+    image_root: str
+    poses_json: Path
+    failures: list[str]
+
+
+def _natural(path: Path) -> tuple[list[str | int], str]:
+    """Sorts frame2 before frame10."""
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]+)", path.name))], path.name
+
+
+def _is_litter(path: Path) -> bool:
+    return path.name.startswith(".") or path.name.casefold() in _LITTER
+
+
+def _walk(top: Path, failures: list[str]) -> Iterator[Path]:
+    """Every file below a folder, in order, through links but never round a loop of them."""
+    pending, seen = [top], set()
+    while pending:
+        folder = pending.pop()
+        if (real := folder.resolve()) in seen:
+            continue
+        seen.add(real)
+        try:
+            entries = sorted((path for path in folder.iterdir() if not _is_litter(path)), key=_natural)
+            folders = {path: None for path in entries if path.is_dir()}
+        except OSError as error:
+            failures.append(f"{folder}: cannot be listed: {error.strerror}")
+            continue
+        if folder == top or not (folder / _MARKER).exists():
+            yield from (path for path in entries if path not in folders)
+            pending += reversed(folders)
+
+
+def _find(inputs: Sequence[Path], failures: list[str]) -> tuple[dict[Path, Path], dict[Path, Path]]:
+    """The images and the videos, each with the folder that it was found under."""
+    images: dict[Path, Path] = {}
+    videos: dict[Path, Path] = {}
+    others: Counter[str] = Counter()
+    for given in inputs:
+        if not given.exists():
+            raise InputError(f"{given}: no such file or folder")
+        top = Path(os.path.abspath(given))  # noqa: PTH100 - `resolve` would name results after a link's target
+        for path in _walk(top, failures) if top.is_dir() else [top] * (not _is_litter(top)):
+            suffix, anchor = path.suffix.lower(), top.parent if path == top else top
+            if suffix in IMAGE_SUFFIXES | VIDEO_SUFFIXES:
+                (images if suffix in IMAGE_SUFFIXES else videos).setdefault(path, anchor)
+            elif path != top:
+                others[suffix or "without an extension"] += 1
+            else:
+                failures.append(f"{given}: is not a kind of image or video that is read; convert it to JPEG or MP4")
+    skipped = some(f"{count:,} {suffix}" for suffix, count in others.most_common())
+    if not images and not videos:
+        causes = "".join(f"; {cause}" for cause in [f"found only {skipped}"] * bool(others) + failures[:1])
+        raise InputError(f"{some(inputs)}: no images (JPEG, PNG, TIFF, WebP, BMP) or videos{causes}")
+    if others:
+        log.info(f"Skipped files that are not images or videos: {skipped}")
+    return images, videos
+
+
+def _text(path: Path) -> str:
+    """A path that JSON can hold, even where its bytes are not UTF-8."""
+    return os.fsencode(path.as_posix()).decode(errors="backslashreplace")
+
+
+def _common_root(anchors: dict[Path, Path]) -> Path:
+    return Path(os.path.commonpath(set(anchors.values()) or ["."]))
+
+
+def _distinct(choices: Sequence[Sequence[Path]], reserved: Sequence[str] = ()) -> list[Path]:
+    """For each list of choices, the first that nothing else wants, even on a disk that ignores case; else a number."""
+    choices = [
+        [name.with_name(os.fsdecode(os.fsencode(name.name)[:_MAX_NAME_BYTES])) for name in names] for names in choices
+    ]
+    wanted = Counter([*reserved, *(key for names in choices for key in {str(name).casefold() for name in names})])
+    chosen = []
+    for names in choices:
+        name, number = next((name for name in names if wanted[str(name).casefold()] == 1), None), 0
+        while name is None:
+            number += 1
+            if (key := f"{names[-1]}_{number}").casefold() not in wanted:
+                name, wanted[key.casefold()] = Path(key), 1
+        chosen.append(name)
+    return chosen
+
+
+def _with_kind(path: Path) -> Path:
+    return path.with_name(f"{path.stem}_{path.suffix[1:]}")
+
+
+def _flat(path: Path) -> Path:
+    return Path("_".join(path.parts))
+
+
+def plan_outputs(inputs: Sequence[Path], out: Path, *, draw: bool = False, protected: Sequence[Path] = ()) -> Plan:
+    """Find the images and videos among files and folders, name their results, and check that `out` can take them.
+
+    No result may replace an input, or one of the `protected` files.
+    """
+    failures: list[str] = []
+    found_images, found_videos = _find(inputs, failures)
+    drawn = out / "drawn"
+
+    image_root = _common_root(found_images)
+    names = [path.relative_to(image_root) for path in found_images]
+    stems = _distinct([(name.with_name(name.stem), _with_kind(name)) for name in names])
+    images = [
+        ImageInput(path, i + 1, _text(name), drawn / f"{stem}.jpg" if draw else None)
+        for i, (path, name, stem) in enumerate(zip(found_images, names, stems, strict=True))
+    ]
+
+    video_root = _common_root(found_videos)
+    names = [path.relative_to(video_root) for path in found_videos]
+    choices = [(Path(name.stem), _flat(name.with_name(name.stem)), _flat(_with_kind(name))) for name in names]
+    videos = [
+        VideoInput(
+            path, _text(name), out / f"{stem}.json", out / f"{stem}.csv", drawn / f"{stem}.mp4" if draw else None
+        )
+        for path, name, stem in zip(found_videos, names, _distinct(choices, ["poses"]), strict=True)
+    ]
+
+    plan = Plan(images, videos, _text(image_root), out / "poses.json", failures)
+    sources = [*found_images, *found_videos]
+    results = [plan.poses_json] * bool(images) + [path for video in videos for path in (video.json, video.csv)]
+    check_not_input(results, [*sources, *protected])
+    if blocked := [path for path in results if path.is_dir()]:
+        raise InputError(f"{blocked[0]}: is a folder, where a result must go; choose another --out")
+    check_writable(out)
+    if draw:
+        real = drawn.resolve()
+        if inside := [path for path in sources if path.resolve().is_relative_to(real)]:
+            raise InputError(f"{inside[0]}: is an input, in the folder that overlays overwrite; choose another --out")
+        check_writable(drawn)
+        (drawn / _MARKER).touch()
+    return plan
