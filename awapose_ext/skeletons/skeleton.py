@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 from awapose_ext.errors import InputError, some
@@ -142,4 +143,4 @@ def pairs_by_word(names: tuple[str, ...], left: str = "left", right: str = "righ
 def chains(*paths: str) -> tuple[tuple[str, str], ...]:
     """Edges from paths such as 'hip > knee > foot'."""
     stops = [path.split(" > ") for path in paths]
-    return tuple(edge for names in stops for edge in zip(names, names[1:], strict=False))
+    return tuple(edge for names in stops for edge in pairwise(names))

@@ -1,0 +1,9 @@
+"""The only place that mends upstream faults. Each module names its fault and the versions that have it."""
+
+MENDS = (
+    ("mmengine.config.config", "awapose_ext.compat.linked_settings:mend"),
+    ("mmengine.runner.checkpoint", "awapose_ext.compat.safe_loading:mend"),
+    ("mmengine.runner.runner", "awapose_ext.compat.whole_saves:mend"),
+    ("mmengine.runner.runner", "awapose_ext.compat.cpu_ranks:mend"),
+)
+"""The upstream module, and the function that is called with it once it has been imported."""
