@@ -70,8 +70,9 @@ def _opened(path: Path) -> Iterator[Image.Image]:
 
 
 def _orientation(image: Image.Image) -> int:
-    """What is left to do after decoding. Pillow turns a TIFF itself."""
-    return 1 if image.format == "TIFF" else image.getexif().get(ExifTags.Base.Orientation, 1)
+    """What is left to do after decoding. Pillow turns a TIFF itself, as OpenCV does whatever its flags."""
+    tag = 1 if image.format == "TIFF" else image.getexif().get(ExifTags.Base.Orientation)
+    return tag if isinstance(tag, int) and 1 <= tag <= 8 else 1
 
 
 def _deep_grey(image: Image.Image, path: Path) -> Array:
@@ -82,15 +83,21 @@ def _deep_grey(image: Image.Image, path: Path) -> Array:
     return cv2.cvtColor(cv2.convertScaleAbs(values.astype(np.float32), alpha=255 / top), cv2.COLOR_GRAY2RGB)
 
 
-def image_size(path: Path) -> tuple[int, int]:
+def exif_orientation(path: Path) -> int:
+    """How `upright` changes what `read_image` gives: 2 to 8 as in EXIF, or 1 for not at all."""
+    with _opened(path) as image:
+        return _orientation(image)
+
+
+def image_size(path: Path, *, upright: bool = True) -> tuple[int, int]:
     """The width and height that `read_image` gives, without decoding where the format allows."""
     with _opened(path) as image:
         width, height = image.size
-        return (height, width) if _orientation(image) in (5, 6, 7, 8) else (width, height)
+        return (height, width) if upright and _orientation(image) > 4 else (width, height)
 
 
-def read_image(path: Path) -> Array:
-    """The image as (H, W, 3) RGB uint8, upright by its EXIF flag. Alpha is dropped, as MMPose drops it in training."""
+def read_image(path: Path, *, upright: bool = True) -> Array:
+    """(H, W, 3) RGB uint8, `upright` by the EXIF flag or else as stored. Alpha is dropped, as it is in training."""
     with _opened(path) as image:
         rgb: Array | None
         if image.format in ("JPEG", "MPO") and image.mode in ("RGB", "L"):
@@ -103,7 +110,7 @@ def read_image(path: Path) -> Array:
         else:
             image.info.pop("transparency", None)  # or Pillow warns that RGB cannot keep it
             rgb = np.array(image.convert("RGB"))
-        return orient(rgb, _orientation(image))
+        return orient(rgb, _orientation(image)) if upright else rgb
 
 
 def write_image(path: Path, rgb: Array, quality: int = 95) -> None:

@@ -11,7 +11,7 @@ from hypothesis.extra.numpy import arrays
 from PIL import Image, ImageOps
 
 from awapose_ext.errors import InputError
-from awapose_ext.formats.images import image_size, read_image, write_image
+from awapose_ext.formats.images import exif_orientation, image_size, read_image, write_image
 
 Y, X = np.mgrid[:40, :56]
 PICTURE = np.stack([X * 4, Y * 6, 250 - X * 2 - Y * 3], axis=-1).astype(np.uint8)
@@ -83,6 +83,11 @@ def test_exif_orientation(tmp_path, kind, orientation):
     upright.getexif()[0x112] = orientation
     data = encoded(kind, exif=upright.getexif())
     assert error(read(tmp_path, data), np.asarray(ImageOps.exif_transpose(upright))) < 3
+    (path := tmp_path / "photo.jpg").write_bytes(data)
+    stored = cv2.imread(str(path), cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION)
+    assert error(read_image(path, upright=False), stored) < 1
+    assert image_size(path, upright=False) == (stored.shape[1], stored.shape[0])
+    assert exif_orientation(path) == (1 if kind == "TIFF" else orientation)
 
 
 def test_jpeg_pixels_are_those_that_training_reads(shared_data):
