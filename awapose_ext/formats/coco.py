@@ -8,7 +8,7 @@ import numpy as np
 
 from awapose_ext.errors import InputError, some
 from awapose_ext.formats import coco_schema as schema
-from awapose_ext.formats.files import read_json, write_json
+from awapose_ext.formats.files import encode_json, read_json, write_bytes
 from awapose_ext.formats.labels import Labels
 from awapose_ext.skeletons import AWA
 
@@ -66,12 +66,16 @@ def _with_keypoints(categories: list[schema.Category], name: str | None, path: P
     return chosen
 
 
-def write_labels(path: Path, labels: Labels) -> None:
-    """Write labels with one category. Coordinates keep six decimals."""
+def encode_labels(labels: Labels) -> bytes:
+    """Labels as a COCO file with one category. Coordinates keep six decimals."""
     document = dict(
         info=schema.from_info(labels.info),
         images=list(labels.photos.values()),
         annotations=schema.from_poses(labels.poses, predicted=False, digits=6),
         categories=[schema.from_skeleton(labels.skeleton)],
     )
-    write_json(path, document)
+    return encode_json(document)
+
+
+def write_labels(path: Path, labels: Labels) -> None:
+    write_bytes(path, encode_labels(labels))

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import msgspec
 
-from awapose_ext.formats.editable import read_editable, write_editable
+from awapose_ext.formats.editable import encode_editable, read_editable
+from awapose_ext.formats.files import write_bytes
 from awapose_ext.skeletons.correspondence import Table
 
 VERSION = 1
@@ -23,4 +24,4 @@ def read_table(path: Path) -> Table:
 
 def write_table(path: Path, table: Table) -> None:
     note = "Each target keypoint starts from the mean of the source keypoints listed for it; [] starts at random."
-    write_editable(path, dict(note=note, table=table), VERSION)
+    write_bytes(path, encode_editable(dict(note=note, table=table), VERSION))

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from awapose_ext.errors import InputError
-from awapose_ext.formats.files import FORMAT_VERSION_KEY, check_version, read_json, write_bytes
+from awapose_ext.formats.files import FORMAT_VERSION_KEY, check_version, read_json
 
 _inline = partial(json.dumps, ensure_ascii=False)
 
@@ -25,9 +25,9 @@ def read_editable(path: Path, schema: Any, version: int, kind: str) -> Any:
         raise InputError(f"{path}: is not a {kind}: {error}") from None
 
 
-def write_editable(path: Path, content: Mapping[str, object], version: int) -> None:
+def encode_editable(content: Mapping[str, object], version: int) -> bytes:
     entries = [f"  {_inline(key)}: {_block(value)}" for key, value in {FORMAT_VERSION_KEY: version, **content}.items()]
-    write_bytes(path, ("{\n" + ",\n".join(entries) + "\n}\n").encode())
+    return ("{\n" + ",\n".join(entries) + "\n}\n").encode()
 
 
 def _block(value: object) -> str:

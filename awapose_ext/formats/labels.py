@@ -10,7 +10,7 @@ from typing import Literal
 import msgspec
 import numpy as np
 
-from awapose_ext.poses import Poses
+from awapose_ext.poses import Array, Poses
 from awapose_ext.skeletons import Skeleton
 
 
@@ -66,6 +66,12 @@ class Labels:
     def species(self) -> list[str]:
         """The species of each pose."""
         return [self.photos[i].species for i in self.poses.image_ids.tolist()]
+
+    @property
+    def photo_sizes(self) -> Array:
+        """(N, 2) width and height of each pose's photo."""
+        photos = [self.photos[i] for i in self.poses.image_ids.tolist()]
+        return np.array([(photo.width, photo.height) for photo in photos], np.float64).reshape(-1, 2)
 
     def subset(self, photo_ids: Iterable[int]) -> Labels:
         """Those photos and their poses, with ids and order unchanged."""

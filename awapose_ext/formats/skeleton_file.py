@@ -6,7 +6,8 @@ from pathlib import Path
 import msgspec
 
 from awapose_ext.errors import InputError
-from awapose_ext.formats.editable import read_editable, write_editable
+from awapose_ext.formats.editable import encode_editable, read_editable
+from awapose_ext.formats.files import write_bytes
 from awapose_ext.skeletons import BUILT_IN, Skeleton
 
 VERSION = 1
@@ -31,8 +32,12 @@ def read_skeleton(path: Path) -> Skeleton:
         raise InputError(f"{path}: {error}") from None
 
 
+def encode_skeleton(skeleton: Skeleton) -> bytes:
+    return encode_editable(asdict(skeleton), VERSION)
+
+
 def write_skeleton(path: Path, skeleton: Skeleton) -> None:
-    write_editable(path, asdict(skeleton), VERSION)
+    write_bytes(path, encode_skeleton(skeleton))
 
 
 def load_skeleton(name_or_path: str | Path) -> Skeleton:

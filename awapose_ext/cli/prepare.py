@@ -1,0 +1,126 @@
+"""`awapose prepare`."""
+
+import argparse
+import shlex
+from pathlib import Path
+
+from awapose_ext.cli.tables import format_table
+from awapose_ext.errors import some
+from awapose_ext.formats.labels import Labels
+from awapose_ext.preparation.awa import prepare_awa
+from awapose_ext.preparation.awa_folds import leaked_photos
+from awapose_ext.preparation.custom import MODELS, prepare_custom
+from awapose_ext.preparation.outcome import LeftOut
+from awapose_ext.preparation.splits import SPLITS
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    kinds = parser.add_subparsers(dest="kind", required=True)
+    awa = kinds.add_parser("awa", help="AwA-Pose, from the authors' repository and the AwA2 photos")
+    awa.add_argument("clone", type=Path, metavar="CLONE", help="a clone of github.com/prinik/AwA-Pose")
+    awa.add_argument("--images", type=Path, required=True, metavar="DIR", help="JPEGImages, or a folder above it")
+    awa.add_argument(
+        "--folds",
+        choices=["disjoint", "authors"],
+        default="disjoint",
+        help="test sets without leaks (the default), or the published ones, to compare with the paper's Table 2",
+    )
+    awa.add_argument("--multi-animal", action="store_true", help="also train on the photos with several animals")
+
+    custom = kinds.add_parser("custom", help="your own labels, from Roboflow, CVAT or DeepLabCut")
+    add = custom.add_argument
+    add("labels", type=Path, nargs="+", metavar="LABELS", help="COCO keypoint files, or DeepLabCut CollectedData CSVs")
+    add("--images", type=Path, metavar="DIR", help="the photos' folder (default: look around each label file)")
+    add("--category", metavar="NAME", help="the COCO category to use (default: all that have keypoints)")
+    add("--pixels", choices=["stored", "upright"], help="how photos with an EXIF rotation were shown for labelling")
+    add("--model", choices=MODELS, default="tiny", help="a tiny HRNet for CPUs (the default), or HRNet-W48")
+    add("--init", metavar="CKPT", help="start training from this checkpoint")
+    add("--table", type=Path, metavar="FILE", help="a correspondence file for --init, as `awapose suggest` writes")
+    flip = custom.add_mutually_exclusive_group().add_argument
+    flip("--flip-pairs", nargs="+", metavar="LEFT:RIGHT", help="keypoints that swap in a mirror (default: by name)")
+    flip("--no-flip", dest="flip_pairs", action="store_const", const=[], help="never mirror the photos")
+
+    for kind in (awa, custom):
+        kind.add_argument("--out", type=Path, required=True, metavar="OUT", help="the folder to write")
+        kind.add_argument("--skip-missing", action="store_true", help="leave out labels whose photo is missing")
+        kind.add_argument("--seed", type=int, default=0, help="for choosing photos (default: %(default)s)")
+
+
+def run(args: argparse.Namespace) -> int:
+    (_run_awa if args.kind == "awa" else _run_custom)(args)
+    return 0
+
+
+def _run_awa(args: argparse.Namespace) -> None:
+    prepared = prepare_awa(
+        args.clone,
+        args.images,
+        args.out,
+        folds=args.folds,
+        seed=args.seed,
+        multi_animal=args.multi_animal,
+        skip_missing=args.skip_missing,
+    )
+    labels, folds = prepared.labels, prepared.folds
+    _print_kept(labels, prepared.left_out)
+    print(f"Recovered {len(prepared.recovered):,} points from misspelt names.\n")
+    names = {key: f"{key[0]}/fold{key[1]}" for key in folds}
+    print(format_table(["Photos", *SPLITS], ([names[key], *(len(folds[key][s]) for s in SPLITS)] for key in folds)))
+    print()
+    if empty := [f"{names[key]}/{s}.json" for key in folds for s in SPLITS if not folds[key][s]]:
+        print(f"These came out empty, for lack of photos: {', '.join(empty)}.")
+    leaks = [leaked_photos(labels, split) for (protocol, _), split in folds.items() if protocol == "unseen"]
+    if any(leaks):
+        print(
+            f"The authors' unseen folds leak: each trains on {min(leaks)} to {max(leaks)} photos of its test species."
+        )
+    if labels.info.synthetic:
+        print("This data is synthetic.")
+    print(f"Wrote {args.out / 'all.json'} and the folds beside it.")
+
+
+def _run_custom(args: argparse.Namespace) -> None:
+    prepared = prepare_custom(
+        args.labels,
+        args.out,
+        images=args.images,
+        category=args.category,
+        pixels=args.pixels,
+        flip_pairs=args.flip_pairs,
+        model=args.model,
+        init=args.init,
+        table=args.table,
+        seed=args.seed,
+        skip_missing=args.skip_missing,
+    )
+    labels, skeleton = prepared.labels, prepared.labels.skeleton
+    _print_kept(labels, prepared.left_out)
+    print(f"Photos are under {labels.image_root}.")
+    if labels.info.boxes != "given":
+        print("Animals without a box got one around their keypoints.")
+    counts = ", ".join(f"{len(ids):,} {name}" for name, ids in prepared.split.items())
+    print(f"Split {'as your files are named' if labels.info.folds == 'given' else 'at random'}: {counts}.\n")
+
+    mirror = [skeleton.keypoints[j] if j != i else None for i, j in enumerate(skeleton.flip_indices)]
+    rows = zip(skeleton.keypoints, (labels.poses.scores > 0).sum(axis=0).tolist(), mirror, strict=True)
+    print(format_table(["Keypoint", "labelled", "mirror image"], rows), end="\n\n")
+    if skeleton.flip_pairs:
+        print(
+            f"Flipping is on, with {len(skeleton.flip_pairs)} left/right pairs. Check them; --flip-pairs sets others."
+        )
+    elif args.flip_pairs is not None:
+        print("Flipping is off.")
+    else:
+        cause = f"no counterpart of {some(prepared.unpaired)}" if prepared.unpaired else "no left or right"
+        print(f"Flipping is off: the names show {cause}. To turn it on, give --flip-pairs LEFT:RIGHT ...")
+    train = ["mim", "train", "mmpose", str(prepared.config), "--work-dir", str(args.out / "run")]
+    print(f"Train with: {shlex.join(train)}")
+
+
+def _print_kept(labels: Labels, left_out: LeftOut) -> None:
+    print(
+        f"Kept {len(labels.photos):,} photos of {len(set(labels.species)):,} species, with {len(labels.poses):,} "
+        f"animals and {(labels.poses.scores > 0).sum():,} labelled points."
+    )
+    for reason, names in left_out.items():
+        print(f"Left out {len(names):,} {reason}: {some(names, 2)}")
