@@ -114,7 +114,7 @@ def _decode(container: InputContainer, stream: av.VideoStream, path: Path) -> It
                 raise InputError(f"{path}: is truncated or damaged at {reached:.1f} s; {_MEND}")
             yield from stream.decode(packet)
     promised = (container.duration or 0) / av.time_base
-    if not broadcast and promised - reached > max(3 / _rate(stream), min(1.0, promised / 10)):
+    if not broadcast and promised - reached > max(3 / float(_rate(stream)), min(1.0, promised / 10)):
         raise InputError(f"{path}: is truncated: it ends at {reached:.1f} s of {promised:.1f} s; {_MEND}")
 
 

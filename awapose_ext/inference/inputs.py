@@ -104,8 +104,8 @@ def _find(inputs: Sequence[Path], failures: list[str]) -> tuple[dict[Path, Path]
     return images, videos
 
 
-def _text(path: Path) -> str:
-    """A path that JSON can hold, even where its bytes are not UTF-8."""
+def printable(path: Path) -> str:
+    """A path that JSON and a terminal can take, even where its bytes are not UTF-8."""
     return os.fsencode(path.as_posix()).decode(errors="backslashreplace")
 
 
@@ -151,7 +151,7 @@ def plan_outputs(inputs: Sequence[Path], out: Path, *, draw: bool = False, prote
     names = [path.relative_to(image_root) for path in found_images]
     stems = _distinct([(name.with_name(name.stem), _with_kind(name)) for name in names])
     images = [
-        ImageInput(path, i + 1, _text(name), drawn / f"{stem}.jpg" if draw else None)
+        ImageInput(path, i + 1, printable(name), drawn / f"{stem}.jpg" if draw else None)
         for i, (path, name, stem) in enumerate(zip(found_images, names, stems, strict=True))
     ]
 
@@ -160,12 +160,12 @@ def plan_outputs(inputs: Sequence[Path], out: Path, *, draw: bool = False, prote
     choices = [(Path(name.stem), _flat(name.with_name(name.stem)), _flat(_with_kind(name))) for name in names]
     videos = [
         VideoInput(
-            path, _text(name), out / f"{stem}.json", out / f"{stem}.csv", drawn / f"{stem}.mp4" if draw else None
+            path, printable(name), out / f"{stem}.json", out / f"{stem}.csv", drawn / f"{stem}.mp4" if draw else None
         )
         for path, name, stem in zip(found_videos, names, _distinct(choices, ["poses"]), strict=True)
     ]
 
-    plan = Plan(images, videos, _text(image_root), out / "poses.json", failures)
+    plan = Plan(images, videos, printable(image_root), out / "poses.json", failures)
     sources = [*found_images, *found_videos]
     results = [plan.poses_json] * bool(images) + [path for video in videos for path in (video.json, video.csv)]
     check_not_input(results, [*sources, *protected])

@@ -8,6 +8,7 @@ from scipy.optimize import linear_sum_assignment
 
 from awapose_ext.geometry import boxes, cylinder
 from awapose_ext.poses import Array, Poses
+from awapose_ext.scoring.oks import oks
 from awapose_ext.skeletons import Skeleton
 
 MEMORY_SECONDS = 1.5
@@ -43,7 +44,7 @@ class Tracker:
         self._followed = np.zeros(0)  # seconds from the first match to the last
 
     def update(self, poses: Poses) -> Poses:
-        """Give the next frame's poses, which need boxes, their track ids, counted from 0. Call it on empty frames too."""
+        """Give the next frame's poses, which need boxes, track ids counted from 0. Call it on empty frames too."""
         self._unseen += self._step
         affinity = self._affinity(poses)
         tracks, found = linear_sum_assignment(affinity, maximize=True)
@@ -92,8 +93,7 @@ class Tracker:
         t, p = np.nonzero((distance < reach) & (ratio < _MAX_SIZE_RATIO) & (1 / ratio < _MAX_SIZE_RATIO))
 
         iou = cylinder.iou(last.boxes[t] + np.tile(moved[t], 2), poses.boxes[p], self._width)
-        misses = self._offset(poses.keypoints[p], last.keypoints[t] + moved[t, None])
-        oks = np.exp(-(misses**2).sum(-1) / (8 * (size[t, p, None] * self._sigmas) ** 2)).mean(-1)
+        alike = oks(last.keypoints[t] + moved[t, None], poses.keypoints[p], size[t, p] ** 2, self._sigmas, self._width)
         affinity = np.zeros(distance.shape)
-        affinity[t, p] = (iou + oks + 1 - distance[t, p] / _MAX_REACH) / (1 + _AGE_COST * self._unseen[t])
+        affinity[t, p] = (iou + alike + 1 - distance[t, p] / _MAX_REACH) / (1 + _AGE_COST * self._unseen[t])
         return affinity

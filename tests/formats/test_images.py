@@ -84,7 +84,7 @@ def test_exif_orientation(tmp_path, kind, orientation):
     data = encoded(kind, exif=upright.getexif())
     assert error(read(tmp_path, data), np.asarray(ImageOps.exif_transpose(upright))) < 3
     (path := tmp_path / "photo.jpg").write_bytes(data)
-    stored = cv2.imread(str(path), cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION)
+    stored = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION)
     assert error(read_image(path, upright=False), stored) < 1
     assert image_size(path, upright=False) == (stored.shape[1], stored.shape[0])
     assert exif_orientation(path) == (1 if kind == "TIFF" else orientation)

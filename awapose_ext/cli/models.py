@@ -1,0 +1,64 @@
+"""The options that `predict` and `submit` share."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from awapose_ext.errors import InputError
+from awapose_ext.formats.files import check_size
+from awapose_ext.inference.options import BACKENDS, DETECTION_THRESHOLD
+from awapose_ext.limits import MAX_CHECKPOINT_BYTES
+
+if TYPE_CHECKING:
+    from awapose_ext.inference.predictor import Predictor
+
+
+def score(text: str) -> float:
+    if not 0 <= (value := float(text)) <= 1:
+        raise argparse.ArgumentTypeError(f"{text} is not between 0 and 1")
+    return value
+
+
+def add_model_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("models")
+    group.add_argument("--pose", required=True, metavar="CKPT", help="a top-down pose checkpoint, ONNX file or URL")
+    group.add_argument("--detector", metavar="CKPT", help="an MMDetection checkpoint or URL")
+    for model in ("pose", "detector"):
+        group.add_argument(f"--{model}-config", type=Path, metavar="FILE", help="for a checkpoint that holds no config")
+    group.add_argument(
+        "--detection-threshold",
+        type=score,
+        default=DETECTION_THRESHOLD,
+        metavar="SCORE",
+        help="leave out boxes that score less (default: %(default)s)",
+    )
+    group.add_argument("--backend", choices=BACKENDS, default="auto", help="how to run them (default: %(default)s)")
+    group.add_argument("--device", help="cpu, cuda or cuda:N (default: this process's GPU, if there is one)")
+
+
+def model_files(args: argparse.Namespace) -> list[Path]:
+    """The local files among the options, checked before the seconds that importing torch takes."""
+    if args.detector_config and not args.detector:
+        raise InputError("--detector-config needs --detector")
+    given = (args.pose, args.detector, args.pose_config, args.detector_config)
+    files = [Path(name) for name in given if name is not None and "://" not in str(name)]
+    for path in files:
+        check_size(path, MAX_CHECKPOINT_BYTES)
+    return files
+
+
+def load_predictor(args: argparse.Namespace, **settings: Any) -> Predictor:
+    from awapose_ext.inference.predictor import Predictor
+
+    return Predictor(
+        args.pose,
+        args.detector,
+        pose_config=args.pose_config,
+        detector_config=args.detector_config,
+        device=args.device,
+        backend=args.backend,
+        detection_threshold=args.detection_threshold,
+        **settings,
+    )

@@ -1,0 +1,69 @@
+"""What an unfinished submission has computed so far: a folder with one file of raw poses for each chunk of frames."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from awapose_ext.errors import InputError
+from awapose_ext.formats.files import check_version, read_json, write_json
+from awapose_ext.poses import Poses
+from awapose_ext.skeletons import JRDB
+
+VERSION = 1
+_OURS = re.compile(r"[0-9a-f]{64}\.json|\.[0-9a-f]{50}\.[0-9]+\.partial")
+
+
+class _Header(msgspec.Struct):
+    format_version: int
+
+
+class _Chunk(_Header):
+    """The attributes of `Poses`, flattened, with every digit."""
+
+    image_ids: list[int]
+    pose_scores: list[float]
+    boxes: list[float]
+    keypoints: list[float]
+    scores: list[float]
+
+
+def state_folder(out: Path) -> Path:
+    return out.with_name(f"{out.name}.resume")
+
+
+def chunk_path(folder: Path, key: str) -> Path:
+    """`key` is a SHA-256, in hex, of all that the poses depend on."""
+    return folder / f"{key}.json"
+
+
+def write_chunk(path: Path, poses: Poses) -> None:
+    columns = (poses.image_ids, poses.pose_scores, poses.boxes, poses.keypoints, poses.scores)
+    write_json(path, _Chunk(VERSION, *(column.ravel().tolist() for column in columns)))
+
+
+def read_chunk(path: Path) -> Poses:
+    check_version(read_json(path, _Header).format_version, VERSION, path)
+    chunk = read_json(path, _Chunk)
+    count = len(chunk.image_ids)
+    try:
+        return Poses.of(
+            np.reshape(chunk.keypoints, (count, len(JRDB), 2)),
+            np.reshape(chunk.scores, (count, len(JRDB))),
+            boxes=np.reshape(chunk.boxes, (count, 4)),
+            pose_scores=np.reshape(chunk.pose_scores, count),
+            image_ids=chunk.image_ids,
+        )
+    except (ValueError, OverflowError):
+        raise InputError(f"{path}: is damaged") from None
+
+
+def remove_state(folder: Path) -> None:
+    """Delete the chunks and their drafts, and the folder unless someone has put other files in it."""
+    for path in folder.glob("*"):
+        if _OURS.fullmatch(path.name):
+            path.unlink(missing_ok=True)
+    with suppress(OSError):
+        folder.rmdir()
