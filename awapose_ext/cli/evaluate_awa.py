@@ -17,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--predictions", type=Path, required=True, metavar="FILE", help="a poses.json or a COCO result list"
     )
     parser.add_argument("--json", action="store_true", help="print every table as JSON")
+    parser.add_argument("--report", type=Path, metavar="FILE.html", help="also write a page of charts and pictures")
     parser.add_argument(
         "--species-by-keypoint",
         nargs="?",
@@ -28,7 +29,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    summary = evaluate_files(args.labels, args.predictions).summary()
+    evaluation = evaluate_files(args.labels, args.predictions)
+    if args.report:
+        from awapose_ext.experiments.report.awa import write_run_report  # matplotlib is slow to import
+
+        write_run_report(args.report, evaluation, args.labels, args.predictions)
+    summary = evaluation.summary()
     if args.json:
         print(encode_json(summary, indent=True).decode(), end="")
     else:

@@ -30,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_sequences(parser, "score")
     parser.add_argument("--json", action="store_true", help="print JSON in place of tables")
+    parser.add_argument("--report", type=Path, metavar="FILE.html", help="also write a page of charts and pictures")
 
 
 def _table(title: str, rows: dict[str, dict[str, Any]], *last: tuple[str, dict[str, Any]]) -> str:
@@ -40,7 +41,12 @@ def _table(title: str, rows: dict[str, dict[str, Any]], *last: tuple[str, dict[s
 def run(args: argparse.Namespace) -> int:
     from awapose_ext.scoring.jrdb import score_jrdb  # only now: SciPy is slow to import, and `evaluate awa` needs none
 
-    result = score_jrdb(args.labels, Submission(args.predictions), sequences=args.sequences)
+    predictions = Submission(args.predictions)
+    result = score_jrdb(args.labels, predictions, sequences=args.sequences)
+    if args.report:
+        from awapose_ext.experiments.report.jrdb import write_run_report  # and so does matplotlib
+
+        write_run_report(args.report, args.labels, predictions, result)
     if args.json:
         print(encode_json(result, indent=True).decode(), end="")
         return 0

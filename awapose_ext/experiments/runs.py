@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import argparse
 import hashlib
 import json
+import os
 import re
+import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +39,7 @@ class Run:
 
     Attributes:
         package: 'mmpose' or 'mmdet'.
+        resolved: The config with its bases, `settings` and `options` merged in.
         settings: Config values by dotted key, such as {'data.fold': 1}. Any path is safe here.
         options: 'KEY=VALUE' words as the user typed them, for `--cfg-options`.
         launcher: mim's own options, such as ['--launcher', 'pytorch', '--gpus', '2'].
@@ -45,9 +49,10 @@ class Run:
     package: str
     config: Path
     folder: Path
-    settings: Mapping[str, object] = field(default_factory=dict)
-    options: Sequence[str] = ()
-    launcher: Sequence[str] = ()
+    resolved: Mapping[str, Any]
+    settings: Mapping[str, object]
+    options: Sequence[str]
+    launcher: Sequence[str]
 
     @classmethod
     def plan(
@@ -71,8 +76,8 @@ class Run:
         if clashes := [option for option in options if option.partition("=")[0] in settings]:
             raise InputError(f"--cfg-options {clashes[0]}: the experiment sets this itself; leave it out")
         resolved = _resolve(config, settings, options)
-        folder = out.absolute() / f"{name}-{digest(resolved, [*inputs, *_files_named(resolved)])}"
-        return cls(name, package, config.absolute(), folder, settings, options, launcher)
+        folder = out.absolute() / f"{name}-{digest(resolved, [*inputs, *dict.fromkeys(_files_named(resolved))])}"
+        return cls(name, package, config.absolute(), folder, resolved, settings, options, launcher)
 
     @property
     def checkpoint(self) -> BestCheckpoint:
@@ -130,23 +135,30 @@ def _config_text(base: Path, settings: Mapping[str, str]) -> str:
 
 
 def _resolve(config: Path, settings: Mapping[str, object], options: Sequence[str]) -> dict[str, Any]:
-    from mmengine.config import Config  # slow to import, and not needed for --help
+    from mmengine.config import Config, DictAction  # slow to import, and not needed for --help
 
     if not config.is_file():
         raise InputError(f"{config}: no such config; `awapose configs` lists the shipped ones")
     if malformed := [option for option in options if "=" not in option]:
         raise InputError(f"--cfg-options {malformed[0]}: expected KEY=VALUE")
+    overrides = argparse.Namespace()
     try:
+        DictAction([], "values")(None, overrides, options)
         loaded = Config.fromfile(str(config), import_custom_modules=False)
+        loaded.merge_from_dict(
+            {k: str(v) if isinstance(v, Path) else v for k, v in settings.items()} | overrides.values
+        )
+    except InputError:
+        raise
     except Exception as error:  # a config is a program, and can fail in any way
-        raise InputError(f"{config}: cannot be loaded as a config: {type(error).__name__}: {error}") from None
-    loaded.merge_from_dict({key: str(value) if isinstance(value, Path) else value for key, value in settings.items()})
-    return {**loaded.to_dict(), "--cfg-options": [option.split("=", 1) for option in options]}
+        what = f"{config} with {shlex.join(options)}" if options else config
+        raise InputError(f"{what}: cannot be loaded as a config: {type(error).__name__}: {error}") from None
+    return dict(loaded.to_dict())
 
 
 def _files_named(value: object) -> Iterator[Path]:
     if isinstance(value, dict | list | tuple):
         for item in value.values() if isinstance(value, dict) else value:
             yield from _files_named(item)
-    elif isinstance(value, str) and 0 < len(Path(value).suffix) < 10 and Path(value).is_file():
+    elif isinstance(value, str) and Path(value).suffix and os.path.isfile(value):  # noqa: PTH113 - it never raises
         yield Path(value)
