@@ -103,8 +103,8 @@ def _scene(size: tuple[int, int], frames: int, rng: np.random.Generator) -> _Sce
     gap, direction = 0.22 * height, either_way()
     if frames == 1:
         add(rng.uniform(-0.07, 0.07) * height, 0, direction)
-    for when in (0.25, 0.75) if frames > 1 else ():
-        add(0, when, direction, speed=float(np.clip(2 * gap / frames, gap / 100, gap / 15)))
+    for x in (gap / 2, -gap / 2) if frames > 1 else ():
+        add(x, 0.5, direction, speed=float(np.clip(2 * gap / frames, gap / 100, gap / 15)))
     count = int(rng.integers(8, 13)) - len(people) - 1
     places = rng.permutation(np.arange(count) + 1 + rng.uniform(-0.3, 0.3, count)) * width / (count + 1)
     meeting, pillar, *others = places

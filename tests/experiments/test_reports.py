@@ -162,7 +162,7 @@ def test_evaluate_jrdb_writes_a_page_with_the_missed_person(awapose, panoramas, 
     arguments = ["--labels", panoramas, "--predictions", panoramas / "predictions", "--json", "--report", page]
     scores, html = json.loads(awapose("evaluate", "jrdb", *arguments).stdout), page.read_text()
     assert f"{scores['overall']['OSPA']:.3f}" in html and "The data is synthetic" in html
-    assert html.count(": missed</figcaption>") == 1 and html.count('"data:image/jpeg') == 18
+    assert html.count(": missed</figcaption>") == 1 and html.count("OKS 1.00</figcaption>") == 11
 
 
 def test_the_jrdb_papers_figures_are_shown_for_real_data_only(panoramas, tmp_path):

@@ -175,7 +175,13 @@ def _detail(root: Path, comparison: Comparison) -> _ViewDetail:
         return [(float(similarities[g]), example(g)) for g in rows.tolist()]
 
     ranked = np.argsort(similarities, kind="stable")
-    return _ViewDetail(similarities, (labels.scores > 0).sum(axis=0), joints, first(ranked[::-1]), first(ranked))
+    return _ViewDetail(
+        similarities,
+        (labels.scores > 0).sum(axis=0),
+        joints,
+        first(ranked[similarities[ranked] > 0][::-1]),
+        first(ranked),
+    )
 
 
 def _threshold_chart(details: Mapping[str, Mapping[str, _ViewDetail]]) -> charts.Picture:
@@ -190,5 +196,5 @@ def _threshold_chart(details: Mapping[str, Mapping[str, _ViewDetail]]) -> charts
 def _galleries(views: Mapping[str, _ViewDetail], notes: Sequence[str]) -> list[Section]:
     best = [e for _, e in sorted((pair for view in views.values() for pair in view.best), key=lambda pair: -pair[0])]
     worst = [e for _, e in sorted((pair for view in views.values() for pair in view.worst), key=lambda pair: pair[0])]
-    tallest = sorted(best + worst, key=lambda example: example.label.boxes[0, 1] - example.label.boxes[0, 3])
+    tallest = sorted(best or worst, key=lambda example: example.label.boxes[0, 1] - example.label.boxes[0, 3])
     return galleries(tallest[:COUNT], best[:COUNT], worst[:COUNT], JRDB, (280, 340), notes)
