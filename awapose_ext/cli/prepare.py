@@ -105,9 +105,7 @@ def _run_custom(args: argparse.Namespace) -> None:
     rows = zip(skeleton.keypoints, (labels.poses.scores > 0).sum(axis=0).tolist(), mirror, strict=True)
     print(format_table(["Keypoint", "labelled", "mirror image"], rows), end="\n\n")
     if skeleton.flip_pairs:
-        print(
-            f"Flipping is on, with {len(skeleton.flip_pairs)} left/right pairs. Check them; --flip-pairs sets others."
-        )
+        print("Flipping is on, with the left/right pairs above. Check them; --flip-pairs sets others.")
     elif args.flip_pairs is not None:
         print("Flipping is off.")
     else:
@@ -123,4 +121,5 @@ def _print_kept(labels: Labels, left_out: LeftOut) -> None:
         f"animals and {(labels.poses.scores > 0).sum():,} labelled points."
     )
     for reason, names in left_out.items():
-        print(f"Left out {len(names):,} {reason}: {some(names, 2)}")
+        things, why = reason.split(" ", 1)
+        print(f"Left out {len(names):,} {things if len(names) > 1 else things[:-1]} {why}: {some(names, 2)}")

@@ -41,7 +41,7 @@ class Annotation(msgspec.Struct):
     id: Id | None = None
     track_id: Id | None = None
     score: Number = 1.0
-    iscrowd: bool = False
+    iscrowd: bool | float = False
 
 
 class Category(msgspec.Struct):
@@ -116,7 +116,7 @@ def from_skeleton(skeleton: Skeleton) -> Category:
 
 
 def to_poses(annotations: Sequence[Annotation], keypoint_count: int, path: Path) -> Poses:
-    """A null coordinate, an absent box and absent keypoints become NaN."""
+    """A null coordinate and an absent box become NaN."""
     for image_id, count in Counter(annotation.image_id for annotation in annotations).most_common(1):
         if count > MAX_POSES_PER_FRAME:
             raise InputError(f"{path}: image id {image_id} has {count:,} poses; the limit is {MAX_POSES_PER_FRAME:,}")

@@ -13,7 +13,7 @@ VERSION = 1
 
 class _File(msgspec.Struct, forbid_unknown_fields=True):
     table: dict[str, str | tuple[str, ...] | None]
-    note: str = ""
+    note: object = None
 
 
 def read_table(path: Path) -> Table:

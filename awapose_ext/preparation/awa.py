@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -10,7 +10,7 @@ import numpy as np
 from tqdm import tqdm
 
 from awapose_ext.errors import InputError, some
-from awapose_ext.formats.awa_release import annotation_files, read_annotation
+from awapose_ext.formats.awa_release import Annotation, annotation_files, read_annotation
 from awapose_ext.formats.coco import encode_labels
 from awapose_ext.formats.files import check_writable
 from awapose_ext.formats.images import image_size
@@ -59,7 +59,7 @@ def prepare_awa(
     root = _find_photos(images, {path.parent.name for path in files})
     check_writable(out)
     left_out = LeftOut()
-    animals, single_names, recovered = _read(files, left_out, multi_animal)
+    animals, single_names = _read(files, left_out, multi_animal)
     missing = [name for name in animals if not (root / name).is_file()]
     left_out.add_missing(missing, len(animals), root, skip=skip_missing)
     names = sorted(animals.keys() - set(missing))
@@ -70,8 +70,8 @@ def prepare_awa(
         i: Photo(i, name, *image_size(root / name, upright=False), species=name.partition("/")[0])
         for i, name in enumerate(tqdm(names, "Reading photo sizes", disable=None, leave=False), 1)
     }
-    poses = Poses.concatenate([animals[name] for name in names])
-    image_ids = np.repeat(list(photos), [len(animals[name]) for name in names])
+    poses = Poses.concatenate([animals[name].poses for name in names])
+    image_ids = np.repeat(list(photos), [len(animals[name].poses) for name in names])
     info = Info("awa", str(root), synthetic=is_synthetic(clone), folds=folds, seed=seed)
     labels = Labels(photos, poses.with_(image_ids=image_ids, ids=np.arange(len(poses)) + 1), AWA, info)
     _warn_if_resized(labels)
@@ -79,7 +79,10 @@ def prepare_awa(
     single = {i for i, photo in photos.items() if photo.file_name in single_names}
     splits = authors_folds(labels, single, seed, clone) if folds == "authors" else disjoint_folds(labels, single, seed)
     write_together(_files(labels, splits, out))
-    return PreparedAwA(labels, splits, left_out, [point for name in names for point in recovered[name]])
+    for name in names:
+        for point in animals[name].unrecovered:
+            left_out["points whose misspelt name is ambiguous or already taken"].append(f"{point} in {name}")
+    return PreparedAwA(labels, splits, left_out, [point for name in names for point in animals[name].recovered])
 
 
 def _find_photos(images: Path, species: set[str]) -> Path:
@@ -96,11 +99,9 @@ def _find_photos(images: Path, species: set[str]) -> Path:
     return images.resolve()
 
 
-def _read(
-    files: list[Path], left_out: LeftOut, multi_animal: bool
-) -> tuple[dict[str, Poses], set[str], dict[str, list[str]]]:
-    """By photo name: the usable animals, the photos that show only one, and the recovered points."""
-    animals, single, recovered = {}, set(), {}
+def _read(files: list[Path], left_out: LeftOut, multi_animal: bool) -> tuple[dict[str, Annotation], set[str]]:
+    """By photo name: the usable animals, and the photos that show only one."""
+    animals, single = {}, set()
     for path in tqdm(files, "Reading annotations", disable=None, leave=False):
         species, name = path.parent.name, f"{path.parent.name}/{path.stem}.jpg"
         if species in _NOT_IN_THE_PAPER:
@@ -117,15 +118,11 @@ def _read(
             left_out["photos without a box" if labelled.any() else "photos without keypoints"].append(name)
             continue
         for row in np.flatnonzero(~usable):
-            left_out[f"animals without {'a box' if labelled[row] else 'keypoints'}, on photos that are kept"].append(
-                name
-            )
-        for point in annotation.unrecovered:
-            left_out["points whose misspelt name is ambiguous or already taken"].append(f"{point} in {path.stem}")
-        animals[name], recovered[name] = poses if usable.all() else poses[usable], annotation.recovered
+            left_out[f"animals without {'a box' if labelled[row] else 'keypoints'}, beside kept ones"].append(name)
+        animals[name] = replace(annotation, poses=poses[usable])
         if len(poses) == 1:
             single.add(name)
-    return animals, single, recovered
+    return animals, single
 
 
 def _warn_if_resized(labels: Labels) -> None:

@@ -92,7 +92,7 @@ def _labelled(part: Labels, order: list[int], left_out: LeftOut) -> dict[int, Po
     animals = poses[has_points].by_image()
     for i in poses.image_ids[~has_points].tolist():
         if i in animals:
-            left_out["animals without keypoints, on photos that are kept"].append(part.photos[i].file_name)
+            left_out["animals without keypoints, beside kept ones"].append(part.photos[i].file_name)
     for i, photo in part.photos.items():
         if i not in animals:
             left_out["photos without keypoints"].append(photo.file_name)

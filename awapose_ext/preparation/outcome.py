@@ -24,7 +24,7 @@ class LeftOut(defaultdict[str, list[str]]):
                 f"Name their folder with --images{mend}"
             )
         if names:
-            self["photos that are missing"] += names
+            self["photos missing from disk"] += names
 
 
 def write_together(files: Iterable[tuple[Path, bytes]]) -> None:

@@ -13,7 +13,8 @@ from awapose_ext.errors import InputError, some
 from awapose_ext.formats.coco import read_labels
 from awapose_ext.formats.labels import Labels, Photo
 from awapose_ext.formats.poses_file import Predictions, read_predictions
-from awapose_ext.geometry.boxes import areas, around, intersection
+from awapose_ext.geometry.boxes import around
+from awapose_ext.geometry.cylinder import iou
 from awapose_ext.poses import NO_ID, Array, Poses
 from awapose_ext.scoring.pckb import PointErrors, point_errors, summarise
 from awapose_ext.skeletons import Skeleton
@@ -108,8 +109,7 @@ def _assign(truth: Poses, poses: Poses, use_ids: bool) -> list[tuple[int, int, s
     """Pair one photo's labels and predictions greedily: equal ids first, then larger overlaps, then higher scores."""
     several = len(truth) > 1
     boxes = np.where(np.isnan(poses.boxes), around(poses.keypoints), poses.boxes) if several else poses.boxes
-    shared = intersection(truth.boxes[:, None], boxes)
-    overlap = np.nan_to_num(shared / np.maximum(areas(truth.boxes)[:, None] + areas(boxes) - shared, 1e-9))
+    overlap = iou(truth.boxes[:, None], boxes, None)
     named = (poses.ids != NO_ID) & use_ids & several
     same_id = named & (truth.ids[:, None] == poses.ids)
     rows, columns = np.nonzero(same_id | (~named & ((overlap > 0) | (not several))))
