@@ -4,7 +4,9 @@ import argparse
 import importlib
 import logging
 import os
+import signal
 import sys
+import warnings
 from collections.abc import Sequence
 
 from awapose_ext import __version__
@@ -42,10 +44,12 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    warnings.filterwarnings("ignore", module=r"(mmengine|mmcv|mmpose|mmdet|mim|torch)\b")  # not for users to mend
     args = _parse(sys.argv[1:] if argv is None else argv)
     log = logging.getLogger("awapose_ext")
     log.handlers, log.propagate = [logging.StreamHandler(sys.stderr)], False
     log.setLevel(logging.INFO)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed under torchrun and Slurm
     try:
         return int(args.run_command(args) or 0)
     except InputError as error:

@@ -41,6 +41,14 @@ def unwrap_points(points: Array, width: float | None) -> Array:
     return np.stack([np.where(split & (x < width / 2), x + width, x), points[..., 1]], axis=-1)
 
 
+def nearest_points(points: Array, anchors: Array, width: float | None) -> Array:
+    """Each (K, 2) pose on the turn of the cylinder where its (2,) anchor is, such as its box's centre."""
+    if width is None:
+        return points
+    x = points[..., 0]
+    return np.stack([x - width * np.round((x - anchors[..., None, 0]) / width), points[..., 1]], axis=-1)
+
+
 def pose_boxes(points: Array, width: float | None) -> Array:
     """The tight, wrapped box around each (K, 2) pose of wrapped points."""
     return flat.around(unwrap_points(points, width))

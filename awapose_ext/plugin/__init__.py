@@ -20,5 +20,5 @@ REGISTRATIONS = (
         "mmpose.registry",
         _register("awapose_ext.plugin.pose", ("DATASETS", "DATA_SAMPLERS", "TRANSFORMS", "METRICS", "HOOKS")),
     ),
-    ("mmdet.registry", _register("awapose_ext.plugin.detection", ("DATASETS", "TRANSFORMS", "METRICS", "HOOKS"))),
+    ("mmdet.registry", _register("awapose_ext.plugin.detection", ("DATASETS", "TRANSFORMS", "HOOKS"))),
 )
