@@ -32,10 +32,10 @@ class _Box(msgspec.Struct, gc=False):
 
 
 class _Result(msgspec.Struct, gc=False):
-    image_id: int
+    image_id: float
     bbox: tuple[float, float, float, float]
     score: float = 1.0
-    category_id: int = PERSON
+    category_id: float = PERSON
 
 
 class _Image(msgspec.Struct, gc=False):
@@ -107,7 +107,7 @@ def _by_frame(image_ids: Array, boxes: Array, scores: Array) -> Detections:
 
 def _coco_detections(records: list[_Result], path: Path) -> Detections:
     where = f"{path}: annotations"
-    image_ids = checked(np.array([record.image_id for record in records], object), "image_id", where).astype(np.int64)
+    image_ids = checked(np.array([record.image_id for record in records]), "image_id", where, whole=True)
     boxes = from_xywh(checked(np.array([record.bbox for record in records]).reshape(-1, 4), "bbox", where))
     scores = np.array([record.score for record in records], np.float64)
     categories = {record.category_id for record in records}

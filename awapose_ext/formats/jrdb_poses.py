@@ -25,19 +25,19 @@ LARGEST = 1e15
 
 
 class Record(msgspec.Struct, gc=False):
-    """One pose. Ids are read as floats, since arrays are often dumped so, and then checked to be whole."""
+    """One pose. An id may be a whole float, since arrays are often dumped so."""
 
-    image_id: float
+    image_id: int | float
     keypoints: tuple[float, ...]
     bbox: tuple[float, float, float, float] | None = None
     score: float | None = None
-    track_id: float | None = None
+    track_id: int | float | None = None
 
 
 class _Label(Record, gc=False):
     id: float | None = None
     area: float | None = None
-    is_crowd: int | bool = 0
+    is_crowd: bool | float = False
 
 
 class _Image(msgspec.Struct, gc=False):
@@ -101,6 +101,14 @@ def _decode(data: bytes, source: object, schema: Any) -> Any:
             raise error from None
 
 
+def _floats(values: Sequence[Any]) -> Array:
+    """For `checked`. JSON's integers have no bound, and one too large for a float becomes infinite."""
+    try:
+        return np.array(values, np.float64)
+    except OverflowError:
+        return np.array([value if abs(value) <= LARGEST else np.inf for value in values])
+
+
 def checked(values: Array, field: str, where: str, *, whole: bool = False) -> Array:
     """Refuse the first row of (N, ...) `values` that is not all plain numbers. `where` is 'file: list'."""
     good = np.abs(values) <= LARGEST
@@ -119,7 +127,7 @@ def _optional(records: Sequence[Record], field: str, where: str, absent: float, 
     values = [getattr(record, field) for record in records]
     given = np.array([value is not None for value in values], bool)
     column = np.zeros((len(values), *shape))
-    column[given] = np.array([value for value in values if value is not None]).reshape(-1, *shape)
+    column[given] = _floats([value for value in values if value is not None]).reshape(-1, *shape)
     column = checked(column, field, where, whole=absent == NO_ID)
     column[~given] = absent
     return column
@@ -142,7 +150,7 @@ def _poses(records: Sequence[Record], source: object) -> Poses:
                 f"{where}[{i}] has {len(record.keypoints)} numbers in keypoints; expected {size}: "
                 f"x, y and a score or visibility for each of JRDB-Pose's {len(JRDB)} joints"
             )
-    image_ids = checked(np.array([record.image_id for record in records], np.float64), "image_id", where, whole=True)
+    image_ids = checked(_floats([record.image_id for record in records]), "image_id", where, whole=True)
     check_crowding(image_ids, source)
     numbers = np.fromiter(chain.from_iterable(record.keypoints for record in records), np.float64, size * len(records))
     triples = checked(numbers.reshape(-1, len(JRDB), 3), "keypoints", where)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from awapose_ext.geometry import boxes, cylinder
+from awapose_ext.geometry import boxes
 from awapose_ext.poses import NO_ID, Array
 from awapose_ext.scoring.comparison import Comparison
 from awapose_ext.scoring.oks_ap import Matches
@@ -36,7 +36,7 @@ def tally(comparison: Comparison, ospa: Ospa, matches: Matches) -> dict[str, Arr
     shares = ospa.costs * label_weights
     of_labels = (ospa.costs, shares, matches.counted, matches.recalled)
     width, tight = comparison.view.cylinder, comparison.label_boxes
-    at_seam = np.zeros(len(tight), bool) if width is None else cylinder.crosses_seam(tight, width)
+    at_seam = np.zeros(len(tight), bool) if width is None else tight[:, 2] >= width  # a joint at x = 0 counts
 
     g = np.flatnonzero(ospa.partners != NO_ID)
     errors = comparison.measure(g, ospa.partners[g], lambda similarity, _: 1 - similarity)

@@ -53,11 +53,13 @@ def _on_ignore_boxes(view: View, labels: Poses, label_boxes: Array, predictions:
     ignored = ignored[np.argsort(boxes.image_ids[ignored], kind="stable")]
     frames, ignore_boxes = boxes.image_ids[ignored], boxes.boxes[ignored]
     predicted = _pose_boxes(predictions.keypoints, view)
-    p, b = find_pairs(predictions.image_ids, frames, lambda p, b: iou(predicted[p], ignore_boxes[b], None) > 0.8)
-    order = np.argsort(frames[b], kind="stable")
-    removed = []
-    for pairs in np.split(order, np.flatnonzero(np.diff(frames[b][order])) + 1):
-        rows, columns = np.unique(b[pairs]), np.unique(p[pairs])
+    _, hit = find_pairs(predictions.image_ids, frames, lambda p, b: iou(predicted[p], ignore_boxes[b], None) > 0.8)
+    by_frame = np.argsort(predictions.image_ids, kind="stable")
+    predicted_frames = predictions.image_ids[by_frame]
+    removed = [np.zeros(0, np.int64)]
+    for frame in np.unique(frames[hit]):  # each frame's whole matrix, since its shape decides ties
+        rows = slice(*np.searchsorted(frames, [frame, frame + 1]))
+        columns = by_frame[slice(*np.searchsorted(predicted_frames, [frame, frame + 1]))]
         overlap = iou(ignore_boxes[rows, None], predicted[None, columns], None)
         overlap[overlap <= 0.8] = 0
         i, j = linear_sum_assignment(overlap, maximize=True)

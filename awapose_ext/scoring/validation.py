@@ -3,6 +3,7 @@
 The rules are inferred from the official evaluator, not from the leaderboard's website.
 """
 
+import codecs
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -65,6 +66,8 @@ def _file_problems(
     records = file if isinstance(file, list) else file.annotations
     for key, mend in (("bbox", "add x, y, width and height"), ("score", "add one")):
         yield from _records(np.array([getattr(record, key) is None for record in records]), f"no {key}; {mend}")
+    decimal = np.array([float in (type(record.image_id), type(record.track_id)) for record in records], bool)
+    yield from _records(decimal, "an id has a decimal point; write image_id and track_id as integers")
     untracked = np.array([record.track_id is None for record in records], bool)
     if tracks:
         yield from _records(untracked, "no track_id; add one, or pass --no-tracks if it is not for tracking")
@@ -112,11 +115,14 @@ def validate_submission(path: Path, root: Path, *, sequences: Names = None, trac
         labelled = list(read_labels(label_file).frames) if label_file.is_file() else None
         frames = (labelled or []) if by_labels else list(layout.list_frames(root, view))
         try:
-            file = decode_predictions(submission.read(view.stem), source)
+            data = submission.read(view.stem)
+            file = decode_predictions(data, source)
             poses = predicted_poses(file, source)
         except InputError as error:
             result.problems.append(str(error))
             continue
+        if data.startswith(codecs.BOM_UTF8):
+            result.problems.append(f"{source}: starts with a byte order mark, which json.load refuses; save it without")
         result.problems += [f"{source}: {text}" for text in _file_problems(file, poses, frames, tracks)]
         result.warnings += [f"{source}: {text}" for text in _file_warnings(view, poses, frames, labelled or frames)]
         result.files += 1
