@@ -6,6 +6,7 @@ from awapose_ext.experiments.report.page import Report
 from awapose_ext.experiments.report.training import describe, learning_curves
 from awapose_ext.experiments.request import Plan, Request
 from awapose_ext.formats.coco import read_labels
+from awapose_ext.plugin.data_settings import PreparedData, checked
 from awapose_ext.scoring.pckb_files import evaluate_files
 
 _DUMP = "poses.json"
@@ -18,22 +19,22 @@ def plan_folds(request: Request, protocol: str) -> Plan:
         raise InputError(f"{root}: has no all.json; --data takes the folder that `awapose prepare awa` wrote")
     runs, tests = {}, {}
     for fold in sorted(set(request.folds)):
-        files = [root / protocol / f"fold{fold}" / f"{split}.json" for split in ("train", "val", "test")]
-        if unusable := [path for path in files if not len(read_labels(path).poses)]:
-            raise InputError(f"{unusable[0]}: has no animals; prepare more photos, or choose other --folds")
-        name = f"fold {fold}"
+        name, labels = f"fold {fold}", root / protocol / f"fold{fold}"
         settings = {"data.root": root, "data.protocol": protocol, "data.fold": fold, **request.init_setting}
-        runs[name] = request.pose_run(f"awa-{protocol}-fold{fold}", "awa/hrnet-w48.py", settings, files)
-        tests[name] = files[-1]
+        runs[name] = request.pose_run(f"awa-{protocol}-fold{fold}", "awa/hrnet-w48.py", settings, [labels])
+        data = checked(runs[name].resolved["data"], PreparedData, "data")
+        for split in ("train", "val", "test"):  # a fault in the last fold should show now, not after the first four
+            _, photos = data.read(data.label_file(split))
+        tests[name] = data.label_file("test")
 
     def report() -> Report:
         everything = read_labels(root / "all.json")
-        data = {"labels": root, "photos": everything.image_root, "folds": everything.info.folds}
+        source = {"labels": root, "photos": photos, "folds": everything.info.folds}
         return awa_report(
             f"AwA-Pose, {protocol} animals",
             {name: evaluate_files(tests[name], run.test_folder / _DUMP) for name, run in runs.items()},
-            {"data": data, **{name: describe(run) for name, run in runs.items()}},
-            root,
+            {"data": source, **{name: describe(run) for name, run in runs.items()}},
+            photos,
             data_set=everything,
             training=[learning_curves(runs)],
         )

@@ -14,6 +14,7 @@ from awapose_ext.experiments.steps import BestCheckpoint, Step
 from awapose_ext.formats import jrdb_layout as layout
 from awapose_ext.formats.jrdb_boxes import read_detections
 from awapose_ext.formats.jrdb_submission import Submission
+from awapose_ext.plugin.data_settings import JRDBData, checked
 from awapose_ext.scoring.jrdb import score_jrdb
 from awapose_ext.shipped import config_path
 
@@ -29,13 +30,11 @@ def _data(request: Request) -> dict[str, object]:
     return {"data.root": request.data.absolute(), "data.validation": _scenes(request)}
 
 
-def _views(request: Request, run: Run) -> list[layout.View]:
-    """The labelled views that a run is tested on."""
-    labelled = layout.labelled_views(request.data, run.resolved["data"].get("cameras") == "cameras")
-    views = layout.select_views(labelled, request.validation, f"--validation: {request.data / 'labels'}")
-    if len(views) == len(labelled):
-        raise InputError(f"--validation names every sequence of {request.data}; leave some to train on")
-    return views
+def _held_out(run: Run) -> tuple[JRDBData, list[layout.View]]:
+    """A run's data, and the views that it is tested on."""
+    data = checked(run.resolved["data"], JRDBData, "data")
+    data.views("train")  # refuses a split that leaves nothing to train on
+    return data, data.views("test")
 
 
 def _pose_run(request: Request, head: str | None) -> Run:
@@ -43,7 +42,9 @@ def _pose_run(request: Request, head: str | None) -> Run:
     settings = {"init.checkpoint": None} if head is None else {**request.init_setting, "init.head": head}
     variant = {None: "-imagenet", "random": "-coco-random", "match": ""}[head]
     name, labels = f"jrdb-{head or 'imagenet'}", [request.data / "labels"]
-    return request.pose_run(name, f"jrdb/hrnet-w48{variant}.py", _data(request) | settings, labels)
+    return request.pose_run(
+        name, f"jrdb/hrnet-w48{variant}.py", _data(request) | {"data.boxes": None, **settings}, labels
+    )
 
 
 def _sources(request: Request) -> dict[str, dict[str, object]]:
@@ -52,7 +53,7 @@ def _sources(request: Request) -> dict[str, dict[str, object]]:
 
 def plan_init(request: Request) -> Plan:
     plain, random, match = (_pose_run(request, head) for head in (None, "random", "match"))
-    views = _views(request, match)
+    data, views = _held_out(match)
     if (source := match.resolved["init"]["checkpoint"]) is None:
         raise InputError(f"{match.config}: names no checkpoint to start from; give one with --init")
     # The arms have the paper's names only where they start from what the paper's did.
@@ -61,11 +62,11 @@ def plan_init(request: Request) -> Plan:
     runs = {backbone: plain, f"{coco} + Random": random, f"{coco} + Match": match}
 
     def report() -> Report:
-        arms = {}
+        arms, frames = {}, {view.stem: list(data.read(view, "test").frames) for view in views}
         for name, run in runs.items():
             predictions = Submission(run.test_folder / _DUMP)
-            scores = score_jrdb(request.data, predictions, sequences=[view.stem for view in views], tracking=False)
-            arms[name] = Arm(predictions, scores, paper=TABLE_3.get(name))
+            scores = score_jrdb(request.data, predictions, frames=frames, tracking=False)
+            arms[name] = Arm(predictions, scores, frames, paper=TABLE_3.get(name))
         return jrdb_report(
             "JRDB-Pose, the effect of initialisation",
             request.data,
@@ -83,7 +84,7 @@ def plan_detector(request: Request) -> Plan:
     if request.boxes is None:
         raise InputError("jrdb-detector needs --boxes: the baseline's detections on the validation scenes")
     boxes, pose = request.boxes.absolute(), _pose_run(request, "match")
-    views = _views(request, pose)
+    _, views = _held_out(pose)
     read_detections(boxes, views)  # a fault in them should show now, not after the training
     detector = Run.plan(
         "jrdb-detector",

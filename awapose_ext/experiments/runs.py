@@ -8,6 +8,7 @@ import json
 import os
 import re
 import shlex
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -144,7 +145,11 @@ def _resolve(config: Path, settings: Mapping[str, object], options: Sequence[str
     overrides = argparse.Namespace()
     try:
         DictAction([], "values")(None, overrides, options)
-        loaded = Config.fromfile(str(config), import_custom_modules=False)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "pkg_resources")  # how MMEngine finds an `mmpose::` base
+            loaded = Config.fromfile(str(config), import_custom_modules=False)
+        if absent := [key for key in settings if key.partition(".")[0] not in loaded]:
+            raise InputError(f"{config}: would ignore {absent[0]}; base it on a config that `awapose configs` lists")
         loaded.merge_from_dict(
             {k: str(v) if isinstance(v, Path) else v for k, v in settings.items()} | overrides.values
         )

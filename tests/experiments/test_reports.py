@@ -89,7 +89,7 @@ def test_synthetic_results_are_never_set_against_the_paper(prepared, tmp_path):
 
 def test_the_worst_gallery_starts_with_the_worst_animal(prepared):
     labels = read_labels(prepared / "seen/fold1/test.json")
-    sections = {s.title: s for s in awa_report("t", {"ours": evaluation(labels, [3])}, {}, prepared).sections}
+    sections = {s.title: s for s in awa_report("t", {"ours": evaluation(labels, [3])}, {}, labels.image_root).sections}
     name = labels.photos[labels.poses.image_ids[3]].file_name
     assert sections["Worst predictions"].gallery[0].caption.startswith(f"{name}: PCKB-eq1@0.05 0.00")
     assert not any(name in picture.caption for picture in sections["Best predictions"].gallery)

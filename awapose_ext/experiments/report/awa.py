@@ -41,7 +41,7 @@ def awa_report(
     """Report one or more evaluations, by name, of the same skeleton.
 
     Args:
-        photos: The folder that file names are relative to, where the labels do not say.
+        photos: The folder that file names are relative to.
         data_set: The labels to count. By default they are those of the first evaluation.
         training: Sections about how the models were trained.
     """
@@ -98,7 +98,8 @@ def awa_report(
 def write_run_report(path: Path, evaluation: Evaluation, labels: Path, predictions: Path) -> None:
     """The page for one evaluation of these two files."""
     sources = {"data": {"labels": labels.absolute(), "predictions": predictions.absolute()}}
-    write_html(path, awa_report(f"PCKB of {predictions.name}", {"ours": evaluation}, sources, labels.parent))
+    photos = evaluation.labels.image_root or labels.parent
+    write_html(path, awa_report(f"PCKB of {predictions.name}", {"ours": evaluation}, sources, photos))
 
 
 def photo_counts(labels: Labels) -> dict[str, dict[str, int]]:
@@ -186,7 +187,7 @@ class _Animal(NamedTuple):
     def example(self, photos: Path) -> Example:
         labels = self.fold.labels
         name = labels.photos[labels.poses.image_ids[self.row]].file_name
-        read = partial(read_image, (labels.image_root or photos) / name, upright=labels.info.pixels == "upright")
+        read = partial(read_image, photos / name, upright=labels.info.pixels == "upright")
         verdict = f"{_RANKED_BY} {self.share:.2f}, {self.points} points"
         return Example(name, verdict, read, labels.poses[[self.row]], self.fold.predicted[[self.row]])
 
