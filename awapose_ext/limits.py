@@ -1,6 +1,10 @@
 """Sizes past which input is refused. Each is well above real use; docs/limits.md lists them."""
 
 MAX_IMAGE_PIXELS = 250_000_000
+MAX_IMAGE_SIDE = 32_000
+"""OpenCV cannot resample a longer one."""
+MAX_CROP_SIDE = 4_096
+"""For a pose model's input."""
 MAX_FILE_BYTES = 1 << 30
 """For a label, prediction or settings file, and for each member of a zip."""
 MAX_UNPACKED_BYTES = 16 << 30

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import logging
 import os
 import signal
@@ -45,6 +46,8 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
 
 def main(argv: Sequence[str] | None = None) -> int:
     warnings.filterwarnings("ignore", module=r"(mmengine|mmcv|mmpose|mmdet|mim|torch)\b")  # not for users to mend
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     args = _parse(sys.argv[1:] if argv is None else argv)
     log = logging.getLogger("awapose_ext")
     log.handlers, log.propagate = [logging.StreamHandler(sys.stderr)], False

@@ -104,6 +104,15 @@ def _find(inputs: Sequence[Path], failures: list[str]) -> tuple[dict[Path, Path]
     return images, videos
 
 
+def find_images(inputs: Sequence[Path]) -> list[Path]:
+    """The images among files and folders, for a job that cannot do without any of them."""
+    failures: list[str] = []
+    images, _ = _find(inputs, failures)
+    if failures or not images:
+        raise InputError(failures[0] if failures else f"{some(inputs)}: no images there, only videos")
+    return list(images)
+
+
 def printable(path: Path) -> str:
     """A path that JSON and a terminal can take, even where its bytes are not UTF-8."""
     return os.fsencode(path.as_posix()).decode(errors="backslashreplace")

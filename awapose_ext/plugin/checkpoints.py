@@ -11,7 +11,7 @@ from awapose_ext.compat import safe_loading
 from awapose_ext.errors import InputError
 from awapose_ext.formats.config_text import parse_config
 from awapose_ext.formats.files import FORMAT_VERSION_KEY, check_version, replacing
-from awapose_ext.skeletons import AP10K, AWA, COCO, Skeleton
+from awapose_ext.skeletons import AP10K, AWA, COCO, JRDB, Skeleton
 
 Checkpoint = dict[str, Any]
 VERSION = 1
@@ -23,7 +23,14 @@ _PUBLISHED = {
     "hrnet_w48_ap10k_256x256-d95ab412_20211029.pth": AP10K,
 }
 """Files that are known by their names, which hold a hash of their content."""
-_DATASET_TYPES = {"CocoDataset": COCO, "TopDownCocoDataset": COCO, "AP10KDataset": AP10K, "AnimalAP10KDataset": AP10K}
+_DATASET_TYPES = {
+    "AwAPoseDataset": AWA,
+    "JRDBPoseDataset": JRDB,
+    "CocoDataset": COCO,
+    "TopDownCocoDataset": COCO,
+    "AP10KDataset": AP10K,
+    "AnimalAP10KDataset": AP10K,
+}
 
 
 def read_checkpoint(source: str | Path) -> Checkpoint:

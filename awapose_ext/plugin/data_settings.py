@@ -59,7 +59,9 @@ class PreparedData(msgspec.Struct, forbid_unknown_fields=True):
             raise InputError(f"{path}: no such file; run `awapose prepare`, and give `--cfg-options data.root=ITS_OUT`")
         labels = coco.read_labels(path)
         if not len(labels.poses):
-            raise InputError(f"{path}: has no labelled animal; choose another fold or file")
+            raise InputError(
+                f"{path}: has no labelled animal; choose another fold, or a file as in `--cfg-options data.test=val.json`"
+            )
         folder = Path(images or self.images or labels.image_root or path.parent)
         if not folder.is_dir():
             raise InputError(f"{path}: its photos' folder {folder} is gone; give `--cfg-options data.images=FOLDER`")

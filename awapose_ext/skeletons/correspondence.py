@@ -5,7 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import numpy as np
+
 from awapose_ext.errors import InputError, some
+from awapose_ext.poses import Poses
 from awapose_ext.skeletons.awa import AWA
 from awapose_ext.skeletons.jrdb import JRDB
 from awapose_ext.skeletons.skeleton import Skeleton, name_key
@@ -34,6 +37,18 @@ class Correspondence:
     def table(self) -> dict[str, tuple[str, ...]]:
         names = self.source.keypoints
         return {name: tuple(names[i] for i in row) for name, row in zip(self.target.keypoints, self.rows, strict=True)}
+
+    def convert(self, poses: Poses) -> Poses:
+        """Poses in the target skeleton: each point is the mean of its counterparts, and as confident as they are.
+
+        A point without one has confidence 0. Averaging heatmaps, as the matched head does before it is trained, would
+        put the midpoint of two shoulders on one of them.
+        """
+        weights = np.zeros((len(self.target), len(self.source)))
+        for i, row in enumerate(self.rows):
+            np.add.at(weights[i], list(row) or slice(None), 1 / (len(row) or len(self.source)))
+        matched = np.array([bool(row) for row in self.rows])
+        return poses.with_(keypoints=weights @ poses.keypoints, scores=poses.scores @ weights.T * matched)
 
     def __str__(self) -> str:
         width = max(map(len, self.target.keypoints))

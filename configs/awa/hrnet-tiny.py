@@ -12,5 +12,5 @@ test_dataloader = dict(num_workers=0)
 optim_wrapper = dict(optimizer=dict(type="AdamW", lr=4e-3, weight_decay=0.05))
 auto_scale_lr = dict(base_batch_size=16)
 param_scheduler = _base_.tiny.schedule
-train_cfg = dict(max_epochs=20, val_interval=5)
+train_cfg = dict(max_epochs=10, val_interval=5)
 default_hooks = dict(checkpoint=dict(save_best="awa/PCKB-eq1@0.02"))

@@ -13,5 +13,5 @@ test_dataloader = dict(num_workers=0)
 optim_wrapper = dict(optimizer=dict(type="AdamW", lr=4e-3, weight_decay=0.05))
 auto_scale_lr = dict(base_batch_size=16)
 param_scheduler = _base_.tiny.schedule
-train_cfg = dict(max_epochs=6, val_interval=2)
+train_cfg = dict(max_epochs=4, val_interval=2)
 default_hooks = dict(checkpoint=dict(interval=2))

@@ -1,0 +1,35 @@
+# make setup PYTHON=python3.12 picks another Python, and VENV=FOLDER another environment.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.ready
+
+.PHONY: setup demo test lint benchmark
+
+setup: $(READY)
+
+# xtcocotools has no wheel for Python 3.12, and its source builds only with its build tools already in place.
+$(READY): pyproject.toml awapose_ext/compat/_ext.py
+	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info[:2] in ((3, 11), (3, 12)) else "Python 3.11 or 3.12 is needed: make setup PYTHON=python3.11")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --upgrade pip
+	if $(BIN)/python -c 'import sys; sys.exit(sys.version_info < (3, 12))'; then \
+		$(BIN)/python -m pip install 'numpy>=2' cython 'setuptools<81' wheel && \
+		$(BIN)/python -m pip install --no-build-isolation --no-cache-dir xtcocotools; \
+	fi
+	$(BIN)/python -m pip install --editable '.[dev]'
+	touch $@
+
+demo: setup
+	$(BIN)/awapose demo
+
+test: setup
+	$(BIN)/python -m pytest
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+benchmark: setup
+	$(BIN)/python tools/benchmark.py

@@ -1,0 +1,32 @@
+"""`awapose suggest`."""
+
+import argparse
+from pathlib import Path
+
+from awapose_ext.cli.tables import format_table
+from awapose_ext.errors import InputError
+from awapose_ext.formats.correspondence_file import write_table
+from awapose_ext.formats.files import check_size, check_writable
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("labels", type=Path, metavar="LABELS", help="the train.json from `awapose prepare custom`")
+    parser.add_argument("--pose", required=True, metavar="CKPT", help="the model that training will start from")
+    parser.add_argument("--pose-config", type=Path, metavar="FILE", help="for a checkpoint that holds no config")
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="the correspondence file to write")
+
+
+def run(args: argparse.Namespace) -> None:
+    check_size(args.labels)
+    if args.out.exists():
+        raise InputError(f"{args.out}: exists, and may hold your edits; remove it or choose another --out")
+    check_writable(args.out.parent)
+    from awapose_ext.inference.predictor import Predictor
+    from awapose_ext.inference.suggest import suggest_from
+
+    correspondence, distances = suggest_from(args.labels, Predictor(args.pose, pose_config=args.pose_config))
+    table = correspondence.table
+    write_table(args.out, table)
+    rows = [(name, " + ".join(row) or "(none)", far) for (name, row), far in zip(table.items(), distances, strict=True)]
+    print(format_table(["Your keypoint", "starts from", "distance (box diagonals)"], rows))
+    print(f"\nWrote {args.out}. Check it, then train with --cfg-options init.checkpoint=CKPT init.table=THAT_FILE")

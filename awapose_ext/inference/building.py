@@ -1,0 +1,116 @@
+"""Building stock models from a checkpoint's own config, which is data and must not get to run anything."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from mmengine.config import Config, ConfigDict
+from mmengine.logging import MMLogger
+from mmengine.model import revert_sync_batchnorm
+from mmengine.registry import DefaultScope, Registry
+from torch import nn
+
+from awapose_ext.errors import InputError, some
+from awapose_ext.plugin.checkpoints import Checkpoint, embedded_config
+
+_SCOPES = ("mmpose", "mmdet", "mmengine")
+_REGISTRIES = {"mmpose": ("MODELS", "KEYPOINT_CODECS"), "mmdet": ("MODELS", "TASK_UTILS", "TRANSFORMS")}
+_OPS = {"nms", "soft_nms", "RoIAlign", "RoIPool", "DeformRoIPoolPack", "ModulatedDeformRoIPoolPack"}
+"""`type`s that mmcv looks up among its ops, the first two with `eval`."""
+_NOT_FOR_INFERENCE = {"init_cfg", "pretrained", "metainfo", "batch_augments", "_scope_"}
+"""Keys that fetch weights, name files to run, or serve only training."""
+_RUN_THEIR_ARGUMENTS = {
+    "CameraMotionCompensation",
+    "DWPoseDistiller",
+    "KnowledgeDistillationSingleStageDetector",
+    "LAD",
+}
+"""Registered classes that `eval` a string, or run or load a file that the config names."""
+
+
+def read_config(checkpoint: Checkpoint, source: object, file: str | Path | None, option: str) -> tuple[dict, bool]:
+    """The model's config, and whether it is trusted. A config file is a program that the user chose, and is run."""
+    if file is None:
+        if (config := embedded_config(checkpoint, source)) is None:
+            raise InputError(f"{source}: holds no MMEngine config; give the model's config file with {option}")
+        return config, False
+    try:
+        return Config.fromfile(str(file)).to_dict(), True
+    except Exception as error:  # a program can fail in any way
+        raise InputError(f"{file}: cannot be loaded as a config: {type(error).__name__}: {error}") from None
+
+
+@cache
+def _registered(scope: str) -> frozenset[str]:
+    import_module("mmcv.cnn")
+    names = set(_OPS)
+    for title in _REGISTRIES[scope]:
+        registry: Registry | None = getattr(import_module(f"{scope}.registry"), title)
+        while registry is not None:
+            registry.import_from_location()
+            names |= registry.module_dict.keys()
+            registry = registry.parent
+    return frozenset(names - _RUN_THEIR_ARGUMENTS)
+
+
+def for_inference(node: Any, scope: str, source: object, trusted: bool) -> Any:
+    """A copy of part of a config without training's keys. Untrusted, every `type` must be a stock or a plugin name.
+
+    MMEngine would import a `type` that it does not know.
+    """
+    if isinstance(node, list | tuple):
+        return type(node)(for_inference(item, scope, source, trusted) for item in node)
+    if not isinstance(node, Mapping):
+        return node
+    if not trusted and "type" in node:
+        prefix, _, name = str(node["type"]).rpartition(".")
+        if prefix not in ("", *_SCOPES) or name not in _registered(prefix if prefix in _REGISTRIES else scope):
+            raise InputError(
+                f"{source}: its config names the type {str(node['type'])[:80]!r}, which is not a component that "
+                f"{scope} can safely build. If you trust the model, give its config file as well."
+            )
+    kept = {
+        key: value for key, value in node.items() if key not in _NOT_FOR_INFERENCE or (trusted and key == "_scope_")
+    }
+    return {key: for_inference(value, scope, source, trusted) for key, value in kept.items()}
+
+
+def test_pipeline(config: Mapping[str, Any]) -> list[dict[str, Any]]:
+    dataset = (config.get("test_dataloader") or config["val_dataloader"])["dataset"]
+    while not dataset.get("pipeline"):  # a wrapper, such as ConcatDataset
+        dataset = dataset["datasets"][0] if "datasets" in dataset else dataset["dataset"]
+    return list(dataset["pipeline"])
+
+
+@contextmanager
+def building(scope: str, source: object) -> Iterator[None]:
+    """Build under a scope, and leave the process's own as it was, so that pose models and detectors can share it."""
+    logger = MMLogger.get_current_instance()
+    level = logger.level
+    logger.setLevel(logging.ERROR)  # it writes to standard output
+    try:
+        with DefaultScope.overwrite_default_scope(scope):
+            yield
+    except InputError:
+        raise
+    except Exception as error:  # a config's values can make any constructor fail in any way
+        raise InputError(f"{source}: {scope} cannot build its model: {type(error).__name__}: {error}") from None
+    finally:
+        logger.setLevel(level)
+
+
+def build_model(scope: str, config: Mapping[str, Any], checkpoint: Checkpoint, source: object) -> Any:
+    """The model with all of its weights, in evaluation mode. Call it inside `building`."""
+    model: nn.Module = revert_sync_batchnorm(import_module(f"{scope}.registry").MODELS.build(ConfigDict(config)))
+    try:
+        missing = model.load_state_dict(checkpoint["state_dict"], strict=False).missing_keys
+    except RuntimeError as error:
+        raise InputError(f"{source}: its weights do not fit the config: {str(error).splitlines()[1].strip()}") from None
+    if missing := [key for key in missing if not key.endswith("num_batches_tracked")]:
+        raise InputError(f"{source}: its weights do not fit the config: it lacks {some(missing, 3)}")
+    model.eval()
+    return model.requires_grad_(False)
