@@ -20,7 +20,13 @@ from awapose_ext.formats.files import check_writable, write_bytes
 log = logging.getLogger(__name__)
 
 _TAIL_BYTES = 16_000
-_TAIL_LINES = 20
+_TAIL_LINES = 8
+_LINE_LENGTH = 600
+# Stack frames, MMEngine's list of hooks and mim's own error would push the script's error out of sight.
+_NOISE = re.compile(
+    r'(?m)^(Traceback \(most recent.*|  File ".*(\n    .*)*|subprocess\.CalledProcessError.*'
+    r"|(before|after)_\w+:|\([A-Z_ ]+\) \w+ *| -+ )\n"
+)
 _PROGRESS = re.compile(r"(?:Epoch|Iter)\(\w+\)[\[\]\d/ ]+\]")
 _BEST = "best_*.pth"
 
@@ -128,9 +134,8 @@ class Step:
             return file.read().decode(errors="replace")
 
     def _cause(self) -> str:
-        """The log's last lines without stack frames: mim's own would push the script's error out of sight."""
-        text = re.sub(r'(?m)^(Traceback \(most recent call last\):|  File ".*(\n    .*)*)\n', "", self._tail())
-        return "\n".join(f"  {line[:300]}" for line in text.splitlines()[-_TAIL_LINES:])
+        lines = _NOISE.sub("", self._tail()).splitlines()
+        return "\n".join(f"  {line[:_LINE_LENGTH]}" for line in lines[-_TAIL_LINES:])
 
 
 def run_steps(steps: Iterable[Step]) -> None:

@@ -101,6 +101,8 @@ def curves(panels: Sequence[Panel], caption: str) -> Picture:
                 axes.set_xscale("log")
                 axes.set_xticks(panel.ticks, [f"{tick:g}" for tick in panel.ticks])
                 axes.minorticks_off()
+            elif all(np.asarray(x).dtype.kind == "i" for x, _ in panel.lines.values()):
+                axes.locator_params("x", integer=True, min_n_ticks=1)
             if panel.shares:
                 axes.set_ylim(0, 1.02)
             axes.set(xlabel=panel.x_label, ylabel=panel.y_label)

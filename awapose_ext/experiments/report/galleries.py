@@ -67,6 +67,8 @@ def _gallery(
             draw_crop(rgb, poses, skeleton, label.boxes[0], tile, width=example.width, threshold=_FAINTEST)
             for poses in ([label, predicted] if paired else [label])
         ]
+        if paired:
+            crops[0][:, -3:] = 255  # a rule between the two
         Image.fromarray(np.hstack(crops)).save(jpeg := io.BytesIO(), "JPEG", quality=85)
         pictures.append(
             Picture(jpeg.getvalue(), "image/jpeg", f"{example.name}: {example.verdict}" if paired else example.name)

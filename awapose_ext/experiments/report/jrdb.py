@@ -23,6 +23,7 @@ from awapose_ext.skeletons import JRDB
 
 _THRESHOLDS = np.linspace(0.05, 0.95, 37)
 _SCALES = "OSPA and OSPA2 are distances, so lower is better. AP is the leaderboard's, in percent; OKS-AP is COCO's."
+_SHARES = "Error is 1 less the similarity. OSPA is what the group's labels add to the overall value."
 _BREAKDOWNS = {"height": "pose height", "seam": "place"}
 
 
@@ -70,8 +71,10 @@ def jrdb_report(
     details = {name: _details(root, arm) for name, arm in arms.items()}
     last = list(arms)[-1]
     scores, views = arms[last].scores, details[last]
-    of_last = [f"For {last}."] if len(arms) > 1 else []
-    scorer_notes = dict.fromkeys(note for arm in arms.values() for note in arm.scores["notes"])
+    of_last = [f"This is for the row {last!r}."] if len(arms) > 1 else []
+    scorer_notes = [
+        f"{name}: {note}" if of_last else note for name, arm in arms.items() for note in arm.scores["notes"]
+    ]
     labelled = dict(
         zip(JRDB.keypoints, np.sum([view.visible for view in views.values()], axis=0).tolist(), strict=True)
     )
@@ -89,9 +92,7 @@ def jrdb_report(
             [charts.heat_map(shares, list(views), JRDB.keypoints, "mean similarity", caption)],
         ),
         *(
-            Section(
-                f"By {name}", [*of_last, "The OSPA column adds up over groups."], _table(name, scores["breakdown"][key])
-            )
+            Section(f"By {name}", [*of_last, _SHARES], _table(name, scores["breakdown"][key]))
             for key, name in _BREAKDOWNS.items()
         ),
         *training,
