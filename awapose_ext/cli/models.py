@@ -34,14 +34,17 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SCORE",
         help="leave out boxes that score less (default: %(default)s)",
     )
+    group.add_argument(
+        "--classes", nargs="+", metavar="NAME", help="the detector's classes to keep (default: to suit the skeleton)"
+    )
     group.add_argument("--backend", choices=BACKENDS, default="auto", help="how to run them (default: %(default)s)")
     group.add_argument("--device", help="cpu, cuda or cuda:N (default: this process's GPU, if there is one)")
 
 
 def model_files(args: argparse.Namespace) -> list[Path]:
     """The local files among the options, checked before the seconds that importing torch takes."""
-    if args.detector_config and not args.detector:
-        raise InputError("--detector-config needs --detector")
+    if (args.detector_config or args.classes) and not args.detector:
+        raise InputError("--detector-config and --classes need --detector")
     given = (args.pose, args.detector, args.pose_config, args.detector_config)
     files = [Path(name) for name in given if name is not None and "://" not in str(name)]
     for path in files:
@@ -60,5 +63,6 @@ def load_predictor(args: argparse.Namespace, **settings: Any) -> Predictor:
         device=args.device,
         backend=args.backend,
         detection_threshold=args.detection_threshold,
+        classes=args.classes,
         **settings,
     )

@@ -11,7 +11,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 
 from awapose_ext.errors import InputError
 from awapose_ext.formats.files import check_size, replacing
-from awapose_ext.limits import MAX_IMAGE_PIXELS
+from awapose_ext.limits import MAX_IMAGE_PIXELS, MAX_IMAGE_SIDE
 from awapose_ext.poses import Array
 
 _FORMATS = {
@@ -33,9 +33,10 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 def check_pixels(width: int, height: int, source: object) -> None:
-    if width * height > MAX_IMAGE_PIXELS:
+    if width * height > MAX_IMAGE_PIXELS or max(width, height) > MAX_IMAGE_SIDE:
         raise InputError(
-            f"{source}: is {width:,} x {height:,} pixels; the limit is {MAX_IMAGE_PIXELS:,}; scale it down"
+            f"{source}: is {width:,} x {height:,} pixels; the limit is {MAX_IMAGE_PIXELS:,} in all "
+            f"and {MAX_IMAGE_SIDE:,} a side; scale it down"
         )
 
 

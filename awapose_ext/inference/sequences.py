@@ -71,9 +71,9 @@ class _Chunk:
     footage: Footage
     image_ids: tuple[int, ...]
 
-    def key(self, predictor: Predictor) -> str:
+    def key(self, fingerprint: str) -> str:
         """Changes with the models, their settings, the boxes, and any frame that was touched."""
-        digest = hashlib.sha256(repr((predictor.fingerprint, predictor.panorama)).encode())
+        digest = hashlib.sha256(fingerprint.encode())
         for image_id in self.image_ids:
             path, boxes = self.footage.frames[image_id].absolute(), self.footage.boxes(image_id)
             stat = path.stat()
@@ -120,12 +120,13 @@ def estimate(predictor: Predictor, footage: Sequence[Footage], folder: Path, ran
     """Compute the chunks that `folder` lacks, and return each view's chunk files when every process is done."""
     total = sum(len(one.frames) for one in footage)
     predictor.settle(total)
+    fingerprint = predictor.fingerprint  # hashes all the weights
     ranks.check_same([(one.view.stem, len(one.frames)) for one in footage], "the frames that they find")
-    ranks.check_same(predictor.fingerprint, "their models, settings or back end")
+    ranks.check_same(fingerprint, "their models, settings or back end")
     chunks = [chunk for one in footage for chunk in _chunks(one)]
 
     # Rank 0 decides for all, before any process writes.
-    keys = ranks.gather([chunk.key(predictor) for chunk in chunks if ranks.leads])[0]
+    keys = ranks.gather([chunk.key(fingerprint) for chunk in chunks if ranks.leads])[0]
     paths = [chunk_path(folder, key) for key in keys]
     distinct = {path: i for i, path in enumerate(paths)}  # a validation scene may also be among those submitted
     pending = ranks.gather([i for path, i in distinct.items() if ranks.leads and not _is_done(path)])[0]

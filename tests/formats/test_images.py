@@ -107,10 +107,10 @@ def test_truncated_files_are_errors(tmp_path, kind, options, kept):
 
 
 @pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
-@pytest.mark.parametrize("side", [16_000, 60_000])
-def test_pixel_limit_is_checked_from_the_header(tmp_path, side):
+@pytest.mark.parametrize("size", [(16_000, 16_000), (60_000, 60_000), (100_000, 1)])
+def test_pixel_limit_is_checked_from_the_header(tmp_path, size):
     data = bytearray(encoded("PNG"))
-    data[16:24] = struct.pack(">II", side, side)
+    data[16:24] = struct.pack(">II", *size)
     data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
     with pytest.raises(InputError, match=r"limit .*250,000,000"):
         read(tmp_path, data)
