@@ -48,3 +48,56 @@ def awapose():
 def mim():
     """Run the installed `mim`. It must succeed, or with `ok=False` fail."""
     return _command("mim")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_caches(tmp_path_factory):
+    """Keep converted networks and downloads out of the user's caches."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AWAPOSE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("TORCH_HOME", str(tmp_path_factory.mktemp("torch")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def jrdb_root(tmp_path_factory):
+    """A generated download with the sequences train_0 and val_0."""
+    from awapose_ext.demo.panoramas import generate_jrdb
+
+    root = tmp_path_factory.mktemp("jrdb")
+    generate_jrdb(root, {"train_0": 40, "val_0": 5}, 0, fresh=["train_0", "val_0"])
+    return root
+
+
+@pytest.fixture(scope="session")
+def awa_root(tmp_path_factory):
+    """A generated release, prepared with its photos of several animals."""
+    from awapose_ext.demo.quadrupeds import generate_awa
+    from awapose_ext.preparation.awa import prepare_awa
+
+    root = tmp_path_factory.mktemp("awa")
+    generate_awa(root, 10, 0)
+    prepare_awa(root / "AwA-Pose", root, root / "prepared", multi_animal=True)
+    return root / "prepared"
+
+
+def _trained(mim, package, config, work, *options):
+    from awapose_ext.shipped import config_path
+
+    mim("train", package, config_path(config), "--work-dir", work, "--cfg-options", "randomness.seed=0", *options)
+    (best,) = work.glob("best_*.pth")
+    return best
+
+
+@pytest.fixture(scope="session")
+def pose_checkpoint(mim, jrdb_root, tmp_path_factory):
+    """A tiny HRNet with JRDB's skeleton, briefly trained by `mim train`."""
+    options = [f"data.root={jrdb_root}", "data.validation=val_0", "train_cfg.max_epochs=6"]
+    return _trained(mim, "mmpose", "jrdb/hrnet-tiny.py", tmp_path_factory.mktemp("pose"), *options)
+
+
+@pytest.fixture(scope="session")
+def detector_checkpoint(mim, jrdb_root, tmp_path_factory):
+    """A tiny Faster R-CNN for the same people."""
+    options = [f"data.root={jrdb_root}", "data.validation=val_0", "train_cfg.max_epochs=9"]
+    return _trained(mim, "mmdet", "jrdb/faster-rcnn-tiny.py", tmp_path_factory.mktemp("detector"), *options)

@@ -9,7 +9,7 @@
 import os
 import pickle
 import sys
-from collections import Counter, defaultdict
+from collections import Counter
 from hashlib import sha256
 from http.client import HTTPException
 from pathlib import Path
@@ -37,6 +37,11 @@ def _statistic(owner: object, name: str) -> object:
     return getattr(HistoryBuffer, name)
 
 
+def _no_bytes() -> bytes:
+    """How pickle spells an empty array's content."""
+    return b""
+
+
 def _dtype(code: str, *_: object) -> np.dtype[Any]:
     dtype = np.dtype(code)
     if dtype.kind not in _PLAIN_KINDS:
@@ -56,8 +61,9 @@ def _allow_mmengine_values() -> None:
     filled_by_pickle = {np.ndarray, *(type(np.dtype(code)) for code in "?bBhHiIlLqQefdUS")}
     torch.serialization.add_safe_globals(
         [
-            *(HistoryBuffer, ConfigDict, Counter, defaultdict),
+            *(HistoryBuffer, ConfigDict, Counter),
             *((_statistic, f"{module}.getattr") for module in ("builtins", "__builtin__")),
+            *((_no_bytes, f"{module}.bytes") for module in ("builtins", "__builtin__")),
             (_dtype, "numpy.dtype"),
             (_blank_array, "numpy.ndarray"),
             *((_blank_array, f"numpy.{core}.multiarray._reconstruct") for core in ("core", "_core")),
