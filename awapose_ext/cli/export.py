@@ -33,6 +33,4 @@ def run(args: argparse.Namespace) -> None:
 
     spec = export(args.checkpoint, args.out, config=args.pose_config, int8=args.int8, detector=args.detector)
     width, height = spec.input_size
-    print(
-        f"{args.out}: {len(spec.skeleton)} keypoints of {spec.skeleton.name!r}, from (batch, 3, {height}, {width}) crops"
-    )
+    print(f"{args.out}: {len(spec.skeleton)} keypoints, from (batch, 3, {height}, {width}) crops")

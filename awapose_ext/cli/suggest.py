@@ -25,6 +25,11 @@ def run(args: argparse.Namespace) -> None:
     from awapose_ext.inference.suggest import suggest_from
 
     correspondence, distances = suggest_from(args.labels, Predictor(args.pose, pose_config=args.pose_config))
+    if not any(correspondence.rows):
+        raise InputError(
+            f"{args.pose}: is not confident of any keypoint near yours, so it does not know these animals. "
+            "Start from it with --cfg-options init.checkpoint=CKPT init.head=random, or write the table by hand."
+        )
     table = correspondence.table
     write_table(args.out, table)
     rows = [(name, " + ".join(row) or "(none)", far) for (name, row), far in zip(table.items(), distances, strict=True)]

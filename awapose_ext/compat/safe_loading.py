@@ -58,7 +58,7 @@ def _scalar(dtype: np.dtype[Any], data: bytes) -> object:
 
 
 def _allow_mmengine_values() -> None:
-    filled_by_pickle = {np.ndarray, *(type(np.dtype(code)) for code in "?bBhHiIlLqQefdUS")}
+    filled_by_pickle: set[type] = {np.ndarray, *(type(np.dtype(code)) for code in "?bBhHiIlLqQefdUS")}
     torch.serialization.add_safe_globals(
         [
             *(HistoryBuffer, ConfigDict, Counter),

@@ -118,7 +118,7 @@ def jrdb_demo(out: Path) -> dict[str, Any]:
 
 
 def _draw_seam(root: Path, submission: Path, picture: Path) -> None:
-    """Of each held-out sequence, the frame with the most people across the seam, turned to put the seam in the middle."""
+    """Each sequence's frame with the most people across the seam, turned to put the seam in the middle."""
     strips = []
     for stem, poses in Submission(submission).items():
         frames = poses.by_image()

@@ -35,7 +35,7 @@ def _value(node: ast.expr | None, depth: int = 0) -> Any:
 
 
 def parse_config(text: object, source: object) -> dict[str, Any]:
-    """The `name = value` lines that MMEngine writes, whose values are literals and `dict(...)`. Anything else is refused."""
+    """The `name = value` lines that MMEngine writes, with literals and `dict(...)`. Anything else is refused."""
     where = f"{source}: the config inside it"
     if not isinstance(text, str) or len(text) > MAX_CONFIG_BYTES:
         raise InputError(f"{where} is not text of at most {MAX_CONFIG_BYTES:,} characters")

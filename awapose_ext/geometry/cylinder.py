@@ -97,7 +97,7 @@ def intersection(a: Array, b: Array, width: float | None) -> Array:
 def iou(a: Array, b: Array, width: float | None) -> Array:
     """IoU of boxes that broadcast against each other: `iou(a[:, None], b[None], width)` is the matrix."""
     shared = intersection(a, b, width)
-    union = flat.areas(a) + flat.areas(b) - shared
+    union: Array = flat.areas(a) + flat.areas(b) - shared
     return np.divide(shared, union, out=np.zeros(np.shape(shared)), where=union > 0)
 
 

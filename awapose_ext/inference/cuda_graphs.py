@@ -1,6 +1,7 @@
-"""Replaying a network's kernels as one CUDA graph. HRNet is a thousand small ones, and launching them costs the most."""
+"""Replaying a network's kernels as one CUDA graph. HRNet is a thousand small ones, whose launches cost the most."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -20,7 +21,7 @@ class CudaGraphs:
     def __init__(self, function: Callable[[Tensor], Sequence[Tensor]], exact_batch: bool = False) -> None:
         self.function, self.exact_batch = function, exact_batch
         self.graphs: dict[int, tuple[Tensor, Callable[[], None], Sequence[Tensor]]] = {}
-        self.pool: tuple[int, int] | None = None
+        self.pool: Any = None
 
     def __call__(self, images: Tensor) -> Sequence[Tensor]:
         parts = [self._replay(part) for part in images.split(_LARGEST)]

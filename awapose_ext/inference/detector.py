@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 PEOPLE = ("person", "pedestrian", "human")
 QUADRUPEDS = ("cat", "dog", "horse", "sheep", "cow", "elephant", "bear", "zebra", "giraffe", "animal")
 SEAM_OVERLAP = 0.4
-"""How far a panorama is continued past each edge, as a share of its height. A person up to twice as wide is seen whole."""
+"""How far a panorama is continued past each edge, as a share of its height. Anyone twice as wide is still whole."""
 
 
 def classes_for(skeleton: Skeleton) -> tuple[str, ...]:
@@ -86,8 +86,9 @@ class Detector:
             return features
 
         self.model.extract_feat = extract_feat
-        if (head := self.network.head) is not None:
-            head.predict = lambda _features, samples, rescale=False: head.predict_by_feat(  # type: ignore[operator]
+        head: Any = self.network.head
+        if head is not None:
+            head.predict = lambda _features, samples, rescale=False: head.predict_by_feat(
                 *outputs.pop(), batch_img_metas=[sample.metainfo for sample in samples], rescale=rescale
             )
 
@@ -95,7 +96,7 @@ class Detector:
         return weights_digest(self.model) + self.structure + repr(self.wanted.tolist())
 
     def keep_classes(self, names: Collection[str], required: bool) -> None:
-        """Keep only these classes. Unless they are `required`, a detector that has none of them keeps all of its own."""
+        """Keep only these classes. Unless they are `required`, a detector with none of them keeps all its own."""
         keys, own = set(map(name_key, names)), list(map(name_key, self.classes))
         if required and (unknown := sorted(keys - set(own))):
             raise InputError(f"{self.source}: has no class {some(unknown)}; it has {some(self.classes, 100)}")
@@ -105,7 +106,7 @@ class Detector:
             log.warning("%s: none of its classes is known to suit the skeleton, so all are kept", self.source)
 
     def __call__(self, rgb: Array, panorama: bool) -> Array:
-        """(N, 5) x1, y1, x2, y2 and score, not thresholded. On a panorama a box may pass either edge, and be doubled."""
+        """(N, 5) x1, y1, x2, y2 and score, not thresholded. At a seam a box may pass either edge, or be doubled."""
         if not panorama:
             return self._detect(rgb, False)
         height, width = rgb.shape[:2]

@@ -1,4 +1,4 @@
-"""Ways to run a `Network`, and the rule that picks one: start at once, and prepare a faster one when the work repays it."""
+"""Ways to run a `Network`. The default starts at once, and prepares a faster one when the work repays it."""
 
 import logging
 import time
@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 Run = Callable[[Tensor], Sequence[Tensor]]
 SECONDS_BEFORE_PREPARING = 2.0
-"""Preparing HRNet-W48 takes a few seconds the first time, so a job that has already taken about as long is a fair bet."""
+"""Preparing HRNet-W48 takes a few seconds the first time, so wait until a job has taken about as long."""
 _MOST_SHAPES = 4
 _GREATEST_DIFFERENCE = 0.2
 """Between the two engines' outputs, relative to their size. Rounding gives a few percent; a mistranslation far more."""

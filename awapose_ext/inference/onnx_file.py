@@ -1,4 +1,4 @@
-"""A pose model as one ONNX file: the network from normalised crops to its head's outputs, and a `PoseSpec` as metadata."""
+"""A pose model as one ONNX file: from normalised crops to the head's outputs, with a `PoseSpec` as metadata."""
 
 import hashlib
 from collections.abc import Sequence

@@ -29,7 +29,7 @@ _CACHED_MODELS = 8
 
 def to_onnx(network: Network, example: Tensor) -> bytes:
     """The network for images of the example's size, with a free batch size."""
-    buffer = io.BytesIO()
+    buffer: Any = io.BytesIO()
     with torch.inference_mode(False), torch.no_grad(), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         example = torch.zeros(example.shape)
@@ -43,7 +43,7 @@ def to_onnx(network: Network, example: Tensor) -> bytes:
             input_names=[INPUT],
             output_names=names,
             dynamic_axes=free,
-            dynamo=False,  # type: ignore[arg-type]
+            dynamo=False,
         )
     return buffer.getvalue()
 

@@ -48,7 +48,7 @@ class Predictor:
     """A top-down pose model, with a detector if you have one.
 
     Args:
-        pose: An MMPose top-down checkpoint, the AwA-Pose authors' checkpoint or an `awapose export` file: a path or URL.
+        pose: A path or URL: an MMPose top-down checkpoint, the AwA-Pose authors' one, or from `awapose export`.
         detector: An MMDetection checkpoint. Without one, and without boxes, the whole image is the box.
         pose_config, detector_config: A config file, for a checkpoint that holds none. Unlike a checkpoint's, it is run.
         skeleton: Give this skeleton in place of the model's own, by the nearest match: 'jrdb', 'awa' or a file.
@@ -93,6 +93,10 @@ class Predictor:
             self.detector = Detector(os.fspath(detector), detector_config, backend, self.device)
             self.detector.keep_classes(classes or classes_for(self.skeleton), required=bool(classes))
 
+    @property
+    def _models(self) -> list[Any]:
+        return [self.pose, self.detector] if self.detector else [self.pose]
+
     def predict(self, image: str | os.PathLike[str] | Array, boxes: ArrayLike | None = None) -> Poses:
         """The poses in a file or an (H, W, 3) RGB uint8 array.
 
@@ -131,13 +135,13 @@ class Predictor:
     def settle(self, frames: int) -> None:
         """Say how many frames the whole job has, so that the way to run the models is chosen once, now."""
         crops = frames * (_CROPS_PER_DETECTED_FRAME if self.detector or self.panorama else 1)
-        for model in filter(None, (self.pose, self.detector)):
+        for model in self._models:
             model.engine.settle(crops >= _CROPS_THAT_REPAY_PREPARING)
 
     @property
     def fingerprint(self) -> str:
         """A hash of all that decides the results: weights, settings and, after `settle`, the way they are run."""
-        models = [(model.digest(), model.engine.name) for model in filter(None, (self.pose, self.detector))]
+        models = [(model.digest(), model.engine.name) for model in self._models]
         settings = (self.pose.spec, self.skeleton, self.panorama, self.detection_threshold, self.pose_threshold)
         return hashlib.sha256(repr((__version__, torch.__version__, models, settings)).encode()).hexdigest()
 

@@ -10,6 +10,7 @@ from awapose_ext.formats.coco import read_labels
 from awapose_ext.formats.images import read_image
 from awapose_ext.geometry.boxes import sizes
 from awapose_ext.inference.predictor import Predictor
+from awapose_ext.poses import Poses
 from awapose_ext.preparation.suggestion import suggest
 from awapose_ext.skeletons import Correspondence
 
@@ -28,8 +29,8 @@ def suggest_from(path: Path, predictor: Predictor) -> tuple[Correspondence, list
         (poses, read_image(folder / labels.photos[i].file_name, upright=upright), poses.boxes) for i, poses in chosen
     )
     results = [(truth, found) for truth, _, found in tqdm(predictor.stream(frames), total=len(chosen), disable=None)]
-    truth, found = (labels.poses.concatenate(column) for column in zip(*results, strict=True))
-    rows = suggest(truth, found.keypoints)
+    truth, found = (Poses.concatenate(column) for column in zip(*results, strict=True))
+    rows = suggest(truth, found)
     return Correspondence(predictor.skeleton, labels.skeleton, tuple(r.sources for r in rows)), [
         r.distance for r in rows
     ]

@@ -20,6 +20,8 @@ class SafeCheckpointHook(CheckpointHook):
     - Checkpoints carry a format version.
     """
 
+    best_ckpt_path: Any
+
     def before_train(self, runner: Any) -> None:
         super().before_train(runner)
         check_writable(Path(self.out_dir))

@@ -104,7 +104,7 @@ def skeleton_of_config(config: dict[str, Any]) -> Skeleton | None:
 
         return Skeleton.from_dataset_meta(parse_pose_metainfo({k: v for k, v in info.items() if k != "from_file"}))
     dataset = config.get("train_dataloader", {}).get("dataset") or config.get("data", {}).get("train") or {}
-    return None if "metainfo" in dataset else _DATASET_TYPES.get(dataset.get("type"))
+    return None if "metainfo" in dataset else _DATASET_TYPES.get(dataset.get("type", ""))
 
 
 def skeleton_of(checkpoint: Checkpoint, source: object) -> Skeleton | None:

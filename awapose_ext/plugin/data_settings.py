@@ -60,7 +60,7 @@ class PreparedData(msgspec.Struct, forbid_unknown_fields=True):
         labels = coco.read_labels(path)
         if not len(labels.poses):
             raise InputError(
-                f"{path}: has no labelled animal; choose another fold, or a file as in `--cfg-options data.test=val.json`"
+                f"{path}: has no labelled animal; choose another fold, or a file: `--cfg-options data.test=val.json`"
             )
         folder = Path(images or self.images or labels.image_root or path.parent)
         if not folder.is_dir():

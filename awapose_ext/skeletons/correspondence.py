@@ -46,7 +46,7 @@ class Correspondence:
         """
         weights = np.zeros((len(self.target), len(self.source)))
         for i, row in enumerate(self.rows):
-            np.add.at(weights[i], list(row) or slice(None), 1 / (len(row) or len(self.source)))
+            np.add.at(weights[i], list(row or range(len(self.source))), 1 / (len(row) or len(self.source)))
         matched = np.array([bool(row) for row in self.rows])
         return poses.with_(keypoints=weights @ poses.keypoints, scores=poses.scores @ weights.T * matched)
 

@@ -15,7 +15,7 @@ from awapose_ext.plugin.pose.targets import HeatmapTargets
 from awapose_ext.plugin.pose.transforms import LoadCrop
 
 
-def speed_up_input(loader: DataLoader[Any], preprocessor: nn.Module, cache_bytes: int | None = None) -> None:
+def speed_up_input(loader: DataLoader[Any], preprocessor: Any, cache_bytes: int | None = None) -> None:
     """Call before the loader's first use. It decodes each image once, and leaves the heatmaps to `preprocessor`."""
     dataset: Any = loader.dataset
     if not isinstance(dataset, PosesDataset):
@@ -24,7 +24,7 @@ def speed_up_input(loader: DataLoader[Any], preprocessor: nn.Module, cache_bytes
     steps = dataset.pipeline.transforms
     for crop in (step for step in steps if isinstance(step, LoadCrop)):
         _decode_once(crop, loader, dataset, cache_bytes)
-    encode, pack = [None, *steps][-2:]
+    encode, pack = steps[-2:]
     plain = type(encode) is GenerateTarget and not encode.use_dataset_keypoint_weights
     if plain and isinstance(pack, PackPoseInputs) and HeatmapTargets.can_draw(encode.encoder):
         steps.remove(encode)

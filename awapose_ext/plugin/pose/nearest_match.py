@@ -1,7 +1,8 @@
 """Nearest-match initialisation of a heatmap head. The hook and `awapose transfer` both use it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 from mmpose.datasets.datasets.utils import parse_pose_metainfo
@@ -12,7 +13,6 @@ from awapose_ext.formats.correspondence_file import read_table
 from awapose_ext.formats.skeleton_file import load_skeleton
 from awapose_ext.plugin.checkpoints import HEAD, Checkpoint, skeleton_of
 from awapose_ext.skeletons import BUILT_IN, Correspondence, Skeleton, find_correspondence
-from awapose_ext.skeletons.correspondence import Table
 
 
 def establish_skeleton(checkpoint: Checkpoint, name: object, stated: str | Path | None, option: str) -> Skeleton:
@@ -21,15 +21,15 @@ def establish_skeleton(checkpoint: Checkpoint, name: object, stated: str | Path 
     skeleton = found if stated is None else load_skeleton(stated)
     if skeleton is None:
         raise InputError(
-            f"{name}: does not say which keypoints its head predicts, and their number cannot tell: COCO, JRDB-Pose and "
-            f"AP-10K all have 17. Give {option}, as one of {', '.join(BUILT_IN)} or a skeleton file."
+            f"{name}: does not say which keypoints its head predicts, and their number cannot tell: COCO, JRDB-Pose "
+            f"and AP-10K all have 17. Give {option}, as one of {', '.join(BUILT_IN)} or a skeleton file."
         )
     if found is not None and not found.same_keypoints(skeleton):
         raise InputError(f"{name}: predicts {some(found.keypoints)}, not the keypoints of {stated}; leave out {option}")
     return skeleton
 
 
-def correspond(source: Skeleton, target: Skeleton, table: str | Path | Table | None) -> Correspondence:
+def correspond(source: Skeleton, target: Skeleton, table: str | Path | Mapping[str, Any] | None) -> Correspondence:
     """`table` is a correspondence file, the table itself, or None for the shipped one or equal names."""
     if not isinstance(table, str | Path):
         rows = table and {name: (row,) if isinstance(row, str) else tuple(row) for name, row in table.items()}

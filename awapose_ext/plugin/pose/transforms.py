@@ -51,8 +51,8 @@ class LoadCrop(BaseTransform):
 
     Needs `bbox_center`, `bbox_scale`, and `img_path` or a BGR `img`. Reads `bbox_rotation`, `keypoints`, `cylinder`
     (a panorama's width) and `may_flip`. Sets `img` to the BGR crop. Adds `transformed_keypoints` (in crop pixels),
-    `input_size`, `input_center`, `input_scale`, `flip`, `img_shape` and `ori_shape`. A flip reorders `keypoints_visible`
-    to suit `transformed_keypoints`, and is for training only.
+    `input_size`, `input_center`, `input_scale`, `flip`, `img_shape` and `ori_shape`. A flip reorders
+    `keypoints_visible` to suit `transformed_keypoints`, and is for training only.
 
     Args:
         codec: The config of the head's codec, which sets the crop's size and whether it is unbiased (UDP).
