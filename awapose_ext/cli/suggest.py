@@ -34,4 +34,6 @@ def run(args: argparse.Namespace) -> None:
     write_table(args.out, table)
     rows = [(name, " + ".join(row) or "(none)", far) for (name, row), far in zip(table.items(), distances, strict=True)]
     print(format_table(["Your keypoint", "starts from", "distance (box diagonals)"], rows))
+    if correspondence.rows.count(()) > len(table) / 2:
+        print("\nMost rows are empty: the model hardly knows these animals, so doubt the others too.", end="")
     print(f"\nWrote {args.out}. Check it, then train with --cfg-options init.checkpoint=CKPT init.table=THAT_FILE")
