@@ -2,6 +2,7 @@
 
 MENDS = (
     ("mmengine.config.config", "awapose_ext.compat.linked_settings:mend"),
+    ("mmengine.config.config", "awapose_ext.compat.kept_load_from:mend"),
     ("mmengine.runner.checkpoint", "awapose_ext.compat.safe_loading:mend"),
     ("mmengine.runner.runner", "awapose_ext.compat.whole_saves:mend"),
     ("mmengine.runner.runner", "awapose_ext.compat.cpu_ranks:mend"),

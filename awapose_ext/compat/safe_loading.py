@@ -8,6 +8,7 @@
 
 import os
 import pickle
+import re
 import sys
 from collections import Counter
 from hashlib import sha256
@@ -114,10 +115,9 @@ def load(source: str | Path, map_location: Any = "cpu") -> Any:
     except Exception as error:  # the unpickler raises whatever a damaged file leads it to
         if is_url(source):
             path.unlink()  # or a cut-off download would be found in the cache for ever
-        unsupported = [line for line in str(error).splitlines() if "Unsupported global" in line]
-        if unsupported:
-            what = unsupported[0].split("Unsupported global: ")[1].split(" was not")[0]
-            raise InputError(f"{source}: holds {what}, which is not plain data; it was not loaded") from None
+        if found := re.search(r"GLOBAL (\S+)|Unsupported global: (.+)", str(error)):
+            what = found[1] or found[2]
+            raise InputError(f"{source}: holds {what[:80]}, which is not plain data; it was not loaded") from None
         raise InputError(f"{source}: is not a PyTorch checkpoint, or is damaged or cut short") from None
     if isinstance(checkpoint, dict) and isinstance(meta := checkpoint.get("meta"), dict) and "config" in meta:
         meta[OLD_CONFIG_KEY] = meta.pop("config")

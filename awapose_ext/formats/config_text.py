@@ -25,7 +25,7 @@ def _value(node: ast.expr | None, depth: int = 0) -> Any:
             return [_value(item, depth + 1) for item in items]
         case ast.Tuple(items):
             return tuple(_value(item, depth + 1) for item in items)
-        case ast.Dict(keys, values) if all(isinstance(key, ast.Constant) for key in keys):
+        case ast.Dict(keys, values) if all(isinstance(key, ast.Constant | ast.UnaryOp) for key in keys):
             return {_value(key): _value(value, depth + 1) for key, value in zip(keys, values, strict=True)}
         case ast.Call(ast.Name("dict"), [ast.Dict() as mapping], []):
             return _value(mapping, depth)

@@ -14,11 +14,13 @@ from mmdet.evaluation import get_classes
 from mmdet.models.dense_heads.base_dense_head import BaseDenseHead
 from torch import Tensor
 
+from awapose_ext.acceleration import has_bf16
 from awapose_ext.errors import InputError, some
 from awapose_ext.geometry import boxes, cylinder
 from awapose_ext.inference.building import build_model, building, for_inference, read_config, test_pipeline
 from awapose_ext.inference.engines import make_engine
 from awapose_ext.inference.network import Network, weights_digest
+from awapose_ext.inference.roi_head import speed_up_roi_head
 from awapose_ext.plugin.checkpoints import read_checkpoint
 from awapose_ext.poses import Array
 from awapose_ext.skeletons import Skeleton
@@ -75,6 +77,8 @@ class Detector:
         self.network = Network(self.model, head if dense else None, features=True)
         self.engine = make_engine(self.network, backend, device, self.structure)
         self._hand_over()
+        if backend == "auto" and device.type == "cpu" and hasattr(self.model, "roi_head"):
+            speed_up_roi_head(self.model.roi_head, has_bf16(device))
 
     def _hand_over(self) -> None:
         """The model's own `predict` goes on as usual, but gets its features and dense outputs from the engine."""

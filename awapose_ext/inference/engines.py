@@ -9,14 +9,17 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from awapose_ext.acceleration import has_bf16, keep_freed_memory
+from awapose_ext.acceleration import has_bf16, keep_freed_memory, release_freed_memory
+from awapose_ext.inference.cuda_graphs import CudaGraphs
 from awapose_ext.inference.network import Network
+from awapose_ext.inference.openvino_engine import OpenVINO, cache_path
 
 log = logging.getLogger(__name__)
 
 Run = Callable[[Tensor], Sequence[Tensor]]
 SECONDS_BEFORE_PREPARING = 2.0
-"""Preparing HRNet-W48 takes a few seconds the first time, so wait until a job has taken about as long."""
+SECONDS_BEFORE_CONVERTING = 10.0
+"""On a CPU, for a network that is not in the cache. By then torch has gained on stock about what converting costs."""
 _MOST_SHAPES = 4
 _GREATEST_DIFFERENCE = 0.2
 """Between the two engines' outputs, relative to their size. Rounding gives a few percent; a mistranslation far more."""
@@ -79,6 +82,7 @@ class Auto:
         shape = images.shape[1:]
         if shape not in self.prepared and self._is_due(shape):
             self.prepared[shape] = self._prepare(images[:1])
+            release_freed_memory()
         started = time.monotonic()
         outputs = self.prepared.get(shape, self._run_eagerly)(images)
         self.seconds[shape] += time.monotonic() - started  # type: ignore[assignment]
@@ -87,7 +91,11 @@ class Auto:
     def _is_due(self, shape: torch.Size) -> bool:
         if self.settled is False or len(self.prepared) >= _MOST_SHAPES or self.device.type not in ("cpu", "cuda"):
             return False
-        return bool(self.settled and not self.prepared) or self.seconds[shape] > SECONDS_BEFORE_PREPARING
+        if (self.settled and not self.prepared) or self.seconds[shape] > SECONDS_BEFORE_CONVERTING:
+            return True
+        if self.seconds[shape] <= SECONDS_BEFORE_PREPARING:
+            return False
+        return self.device.type == "cuda" or cache_path(self.network, shape, self.structure, self.bf16).is_file()
 
     def _run_eagerly(self, images: Tensor) -> Sequence[Tensor]:
         # On a CPU a few images at a time stay in the cache, and are faster than the whole batch.
@@ -101,12 +109,8 @@ class Auto:
         run: Run
         try:
             if self.device.type == "cuda":
-                from awapose_ext.inference.cuda_graphs import CudaGraphs
-
                 run = CudaGraphs(self._run_eagerly, exact_batch=self.network.features)
             else:
-                from awapose_ext.inference.openvino_engine import OpenVINO
-
                 run = OpenVINO.from_network(self.network, example, self.structure, self.bf16)
             for found, wanted in zip(run(example), expected, strict=True):
                 if not (found - wanted).norm() <= _GREATEST_DIFFERENCE * wanted.norm() + 1e-3:

@@ -73,5 +73,5 @@ def weights_digest(module: nn.Module) -> str:
     total = hashlib.sha256()
     for name, tensor in module.state_dict().items():
         total.update(name.encode())
-        total.update(tensor.cpu().contiguous().numpy().data)
+        total.update(tensor.cpu().contiguous().flatten().view(torch.uint8).numpy().data)
     return total.hexdigest()

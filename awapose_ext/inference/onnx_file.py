@@ -30,7 +30,7 @@ _LARGEST_PROTOBUF = 2**31 - 1
 def export_onnx(network: Network, spec: PoseSpec) -> onnx.ModelProto:
     width, height = spec.input_size
     network.fold_norms()
-    model = onnx.load_model_from_string(to_onnx(network, torch.zeros(1, 3, height, width)))
+    model = onnx.load_model_from_string(to_onnx(network, torch.zeros(1, 3, height, width), free_batch=True))
     nesting = network.nest(list(range(len(model.graph.output))))  # type: ignore[arg-type]
     metadata = {FORMAT_VERSION_KEY: VERSION, "skeleton": spec.skeleton, "spec": spec, "outputs": nesting}
     onnx.helper.set_model_props(model, {key: encode_json(value).decode() for key, value in metadata.items()})
@@ -62,7 +62,9 @@ def load_onnx(path: Path, backend: str) -> PoseModel:
     bf16 = backend != "reference" and has_bf16(cpu)
     with building("mmpose", path):
         head = MODELS.build(ConfigDict(_tuples(for_inference(spec.head, "mmpose", path, trusted=False))))
-        engine = Fixed(OpenVINO(data, (3, *spec.input_size[::-1]), bf16), f"onnx {'bfloat16' if bf16 else 'float32'}")
+        engine = Fixed(
+            OpenVINO.from_onnx(data, (3, *spec.input_size[::-1]), bf16), f"onnx {'bfloat16' if bf16 else 'float32'}"
+        )
 
     def nest(flat: Sequence[Tensor]) -> Any:
         return flat[0] if isinstance(nesting, int) else list(flat)

@@ -3,6 +3,7 @@
 _base_ = ["../awa/hrnet-w48-improved.py"]
 
 data = dict(root="data/custom", protocol=None, boxes="auto")
+init = dict(checkpoint=None)  # AP-10K's keypoints have no known match in yours; the backbone starts from ImageNet
 train_dataloader = dict(dataset=dict(type="PreparedPoseDataset"))
 val_dataloader = dict(dataset=dict(type="PreparedPoseDataset"))
 test_dataloader = val_dataloader

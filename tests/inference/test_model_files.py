@@ -27,7 +27,7 @@ BOXES = np.array([[20, 30, 200, 220], [150, 10, 330, 100]], np.float32)
 CPU = torch.device("cpu")
 
 
-def save(model, path, meta):
+def save(model, path, text, meta):
     """With norm statistics that suit the random weights, so that outputs vary with the input."""
     for module in model.modules():
         if isinstance(module, torch.nn.BatchNorm2d):
@@ -35,7 +35,7 @@ def save(model, path, meta):
     with torch.no_grad():
         model.extract_feat(torch.randn(4, 3, 256, 192))
     model.eval()
-    torch.save(dict(state_dict=model.state_dict(), meta=dict(meta, cfg=model.cfg.pretty_text)), path)
+    torch.save(dict(state_dict=model.state_dict(), meta=dict(meta, cfg=text)), path)
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,7 @@ def save(model, path, meta):
 def test_stock_pose_models_give_stock_results(name, tmp_path):
     torch.manual_seed(0)
     model = init_model(STOCK_POSE / "body_2d_keypoint" / name, device="cpu")
-    save(model, path := tmp_path / "model.pth", dict(dataset_meta=model.dataset_meta))
+    save(model, path := tmp_path / "model.pth", model.cfg.pretty_text, dict(dataset_meta=model.dataset_meta))
     stock = np.concatenate([s.pred_instances.keypoints for s in inference_topdown(model, RGB[..., ::-1].copy(), BOXES)])
     close = np.abs(Predictor(path, backend="reference", device="cpu").predict(RGB, BOXES).keypoints - stock) < 0.01
     assert close.mean() > 0.9  # a random network's heatmaps have near ties, which the batch's size can tip
@@ -78,9 +78,10 @@ def test_stock_detectors_give_stock_boxes_of_the_classes_that_suit(name, tmp_pat
     cfg.test_dataloader.dataset.pipeline[1].scale = (320, 320)
     cfg.model.test_cfg.get("rcnn", cfg.model.test_cfg).update(score_thr=0.0, max_per_img=100)
     cfg.model.test_cfg.get("rpn", {}).update(max_per_img=50)
+    text = cfg.pretty_text  # as a runner saves it: building DETR puts a tensor into the config
     with scope("mmdet"):
         model = init_detector(cfg, device="cpu")
-        save(model, path := tmp_path / "model.pth", {})
+        save(model, path := tmp_path / "model.pth", text, {})
         stock = inference_detector(model, RGB[..., ::-1].copy()).pred_instances.numpy()
     detector = Detector(path, None, "reference", CPU)
     found = detector(RGB, panorama=False)

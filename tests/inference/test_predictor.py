@@ -7,10 +7,12 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from mmcv.ops import RoIAlign
 from mmengine.registry import DefaultScope
 from mmpose.apis import inference_topdown, init_model
 from mmpose.codecs import MSRAHeatmap
 from runners import config, source_checkpoint
+from torch.utils.flop_counter import FlopCounterMode
 
 from awapose_ext import Predictor
 from awapose_ext.compat.no_telemetry import import_openvino
@@ -22,6 +24,9 @@ from awapose_ext.geometry import boxes, crops, cylinder
 from awapose_ext.inference import engines, openvino_engine
 from awapose_ext.inference.cuda_graphs import CudaGraphs
 from awapose_ext.inference.decoding import heatmap_peaks
+from awapose_ext.inference.pose_spec import load_pose_network
+from awapose_ext.inference.roi_head import roi_align
+from awapose_ext.inference.winograd import with_winograd
 from awapose_ext.skeletons import COCO, JRDB
 
 
@@ -76,7 +81,7 @@ def test_the_default_path_prepares_itself_after_enough_work_and_stays_accurate(
     predictor, expected = Predictor(pose_checkpoint, device="cpu"), reference.predict(*frame)
     assert_close_to_stock(predictor.predict(*frame), expected)
     assert not predictor.pose.engine.prepared
-    monkeypatch.setattr(engines, "SECONDS_BEFORE_PREPARING", 0)
+    monkeypatch.setattr(engines, "SECONDS_BEFORE_CONVERTING", 0)
     assert_close_to_stock(predictor.predict(*frame), expected)
     assert [type(run).__name__ for run in predictor.pose.engine.prepared.values()] == ["OpenVINO"]
 
@@ -182,6 +187,28 @@ def test_batched_decoding_is_the_codecs(seed):
     for found, maps in zip(peaks, heatmaps.numpy(), strict=True):
         keypoints, scores = MSRAHeatmap((6, 5), (6, 5), 1).decode(maps)
         assert (found[:, :2] == keypoints[0]).all() and (found[:, 2] == scores[0]).all()
+
+
+@given(st.integers(0, 2**32 - 1), st.sampled_from([0, 2]))
+def test_roi_align_by_weighted_sums_is_torchvisions(seed, sampling):
+    random, layer = torch.Generator().manual_seed(seed), RoIAlign((3, 4), 0.25, sampling)
+    features, corners = torch.randn(2, 5, 20, 30, generator=random), torch.rand(50, 2, generator=random) * 150 - 30
+    sizes = torch.rand(50, 2, generator=random) ** 3 * 200 * (torch.rand(50, 2, generator=random) > 0.1)
+    rois = torch.cat([torch.randint(2, (50, 1), generator=random), corners, corners + sizes], dim=1)
+    torch.testing.assert_close(roi_align(layer, features, rois), layer(features, rois), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("height", [128, 96])  # at 96 the coarsest branch has three rows, which cannot be paired
+def test_winograds_network_computes_the_same_with_less_arithmetic(pose_checkpoint, height):
+    network, images = load_pose_network(pose_checkpoint, None)[0], torch.randn(2, 3, height, 96)
+    network.fold_norms()
+    results, counts = [], []
+    for module in (with_winograd(network), network):
+        with FlopCounterMode(display=False) as counter:
+            results.append(module(images)[0])
+        counts.append(counter.get_total_flops())
+    torch.testing.assert_close(*results, atol=1e-4, rtol=0)
+    assert counts[0] < 0.9 * counts[1]
 
 
 def test_graphs_are_padded_reused_and_their_results_kept_apart():

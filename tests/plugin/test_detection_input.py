@@ -56,7 +56,8 @@ def test_people_with_only_a_box_are_ignored_and_not_background(jrdb_root):
 
 
 def test_the_real_label_file(shared_data):
-    for loader, count in (("train_dataloader", 1741), ("val_dataloader", 1741 - 64)):
+    """Of the 64 poses on the seam, two end exactly at it, and so are whole in the flat image."""
+    for loader, count in (("train_dataloader", 1741), ("val_dataloader", 1741 - 62)):
         frames = dataset(shared_data / "jrdb", loader, data__margin=0)
         people = [
             box for i in range(len(frames)) for box in frames.get_data_info(i)["instances"] if not box["ignore_flag"]

@@ -134,7 +134,6 @@ def test_a_keypoint_without_a_counterpart_and_a_random_head_keep_their_fresh_wei
     [
         (False, {}, "does not say which keypoints"),
         (True, dict(init__source="ap10k"), "not the keypoints of ap10k"),
-        (True, dict(default_hooks__nearest_match=None), "use NearestMatchInitHook"),
         (True, dict(resume=True), "its head predicts 'coco'"),
         (True, dict(model__init_cfg=dict(type="Pretrained", checkpoint="x")), "unconverted"),
         (True, dict(model__backbone__extra__stage1__num_channels=[8]), "is for another network"),
@@ -146,6 +145,13 @@ def test_what_would_be_silently_wrong_stops_the_run(jrdb_root, tmp_path, named, 
     source_checkpoint(path := tmp_path / "source.pth", COCO, named=named)
     with pytest.raises(InputError, match=message):
         trained(quick(TINY, jrdb_root, tmp_path, load_from=str(path), **options))
+
+
+def test_training_from_a_coco_head_without_the_hook_stops(coco, jrdb_root, tmp_path):
+    cfg = quick(TINY, jrdb_root, tmp_path, load_from=coco[0])
+    del cfg.default_hooks.nearest_match
+    with pytest.raises(InputError, match="use NearestMatchInitHook"):
+        trained(cfg)
 
 
 def test_testing_a_coco_head_on_jrdb_stops(coco, jrdb_root, tmp_path):

@@ -165,7 +165,7 @@ def test_a_panorama_is_decoded_once_for_all_of_its_people(jrdb_root, reads):
 def test_the_real_label_file_with_its_seam_poses(shared_data):
     dataset = jrdb(shared_data / "jrdb", margin=0)
     assert (len(dataset), len(dataset.images)) == (1741, 457)
-    seam = np.flatnonzero(dataset.poses.boxes[:, 2] > 3760)
+    seam = np.flatnonzero(dataset.poses.boxes[:, 2] >= 3760)  # two end on column 0 itself
     assert len(seam) == 64 and boxes.sizes(dataset.poses.boxes)[seam, 0].max() < 400
     crop = Compose([CENTRE, dict(type="LoadCrop", codec=dict(CODEC, input_size=(288, 384)))])
     for i in seam:

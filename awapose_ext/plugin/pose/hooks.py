@@ -1,15 +1,14 @@
 """Hooks that keep a checkpoint's head and the data's skeleton in agreement. Stock loading does not compare them."""
 
-from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
 import torch
-from mmengine.config import Config
 from mmengine.hooks import Hook
 from mmengine.runner import BaseLoop, find_latest_checkpoint
 from mmpose.registry import HOOKS
 
+from awapose_ext.compat.kept_load_from import first_load_from
 from awapose_ext.errors import InputError, some
 from awapose_ext.plugin.checkpoints import HEAD, Checkpoint, normalise, skeleton_of
 from awapose_ext.plugin.data_settings import checked
@@ -103,7 +102,7 @@ class NearestMatchInitHook(Hook):
             if "Pretrained" in str(part.init_cfg):
                 raise InputError("a `Pretrained` init_cfg would load the head unconverted; use init.checkpoint instead")
         if runner._resume and runner._load_from is None and find_latest_checkpoint(runner.work_dir) is None:
-            runner._resume, runner._load_from = False, _load_from_in_file(runner.cfg)
+            runner._resume, runner._load_from = False, first_load_from(runner.cfg)
         self.initialising = not runner._resume
         if self.initialising:
             runner._load_from = runner._load_from or self.settings.checkpoint
@@ -140,15 +139,6 @@ class NearestMatchInitHook(Hook):
         for key, wanted in zip(HEAD, self.expected, strict=False):
             if not torch.equal(state[key].cpu(), wanted.to(state[key].dtype)):
                 raise InputError(f"{_loaded_name(runner)}: the converted {key} did not reach the model")
-
-
-def _load_from_in_file(config: Config) -> str | None:
-    """`--resume` clears `load_from`, even when there is nothing to resume."""
-    return (
-        Config.fromfile(config.filename).get("load_from")
-        if config.filename and Path(config.filename).is_file()
-        else None
-    )
 
 
 def _check_fits(checkpoint: Checkpoint, model: Any, name: str) -> None:
