@@ -151,7 +151,9 @@ def cattle(study: Study) -> str:
 
     sheep = study.sheep()[0].skeleton
     if study.sheep_model is None:
-        source = Run.plan("sheep", "mmpose", study.out / "sheep" / "config.py", study.out, {"randomness.seed": 0})
+        source = Run.plan(
+            "sheep", "mmpose", study.out / "sheep" / "config.py", study.out, {}, options=["randomness.seed=0"]
+        )
         source.train().run()
         study.sheep_model = source.checkpoint.find()
     few, rest = study.split(study.prepare("cattle", "cattle_A"), 50)

@@ -54,7 +54,7 @@ def _once(folder: Path, make: Callable[[], object]) -> None:
 
 
 def _train(name: str, package: str, config: str, out: Path, settings: dict[str, object]) -> Run:
-    run = Run.plan(name, package, config_path(config), out, {**settings, "randomness.seed": _SEED})
+    run = Run.plan(name, package, config_path(config), out, settings, options=[f"randomness.seed={_SEED}"])
     run.train().run()
     return run
 
@@ -100,7 +100,12 @@ def jrdb_demo(out: Path) -> dict[str, Any]:
     def submit(name: str, seam: bool) -> dict[str, Any]:
         log.info("Making %s", out / name)
         plan = plan_submission(
-            root, out / name, sequences=list(HELD_OUT), labelled_root=root, validation=list(VALIDATION)
+            root,
+            out / name,
+            sequences=list(HELD_OUT),
+            drop_last_frame=True,
+            labelled_root=root,
+            validation=list(VALIDATION),
         )
         made = make_submission(predictor, plan, seam=seam)
         return {

@@ -9,5 +9,5 @@ test_dataloader = val_dataloader
 val_evaluator = dict(prefix="pose")
 test_evaluator = dict(prefix="pose")
 
-train_cfg = dict(max_epochs=80, val_interval=10)
+train_cfg = dict(max_epochs=70, val_interval=10)
 default_hooks = dict(checkpoint=dict(interval=10, save_best="pose/PCKB-eq1@0.02"))
