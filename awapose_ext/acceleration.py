@@ -19,14 +19,10 @@ def has_bf16(device: torch.device) -> bool:
 
 
 def can_compile(device: torch.device) -> bool:
-    """Whether `torch.compile` has what it needs: a C++ compiler, and on a GPU Triton."""
-    if device.type == "cuda":
-        return find_spec("triton") is not None and torch.cuda.get_device_capability(device) >= (7, 0) and _has("gcc")
-    return device.type == "cpu" and _has("g++")
-
-
-def _has(program: str) -> bool:
-    return shutil.which(program) is not None
+    """Whether this is a GPU for which `torch.compile` has what it needs: Triton and a C compiler."""
+    if device.type != "cuda" or torch.cuda.get_device_capability(device) < (7, 0):
+        return False
+    return find_spec("triton") is not None and shutil.which("gcc") is not None
 
 
 def to_float32(outputs: Any) -> Any:

@@ -27,7 +27,7 @@ class Finding:
 def _device() -> str:
     import torch
 
-    from awapose_ext.acceleration import can_compile, has_bf16
+    from awapose_ext.acceleration import has_bf16
 
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     if device.type == "cpu" and shutil.which("nvidia-smi"):
@@ -36,9 +36,7 @@ def _device() -> str:
             raise RuntimeError("the machine has an NVIDIA GPU, which this torch cannot use")
     gpus = [torch.cuda.get_device_name(i) for i in range(torch.cuda.device_count())] if device.type == "cuda" else []
     name = ", ".join(gpus) or f"CPU, {torch.get_num_threads()} threads"
-    return (
-        f"{name}; {'with' if has_bf16(device) else 'no'} bfloat16; {'with' if can_compile(device) else 'no'} compiler"
-    )
+    return f"{name}; {'with' if has_bf16(device) else 'no'} bfloat16"
 
 
 def _ops() -> str:

@@ -6,5 +6,6 @@ MENDS = (
     ("mmengine.runner.checkpoint", "awapose_ext.compat.safe_loading:mend"),
     ("mmengine.runner.runner", "awapose_ext.compat.whole_saves:mend"),
     ("mmengine.runner.runner", "awapose_ext.compat.cpu_ranks:mend"),
+    ("mmengine.runner.runner", "awapose_ext.compat.lasting_workers:mend"),
 )
 """The upstream module, and the function that is called with it once it has been imported."""

@@ -19,7 +19,7 @@ from awapose_ext.plugin.checkpoints import Checkpoint, embedded_config
 
 _SCOPES = ("mmpose", "mmdet", "mmengine")
 _REGISTRIES = {"mmpose": ("MODELS", "KEYPOINT_CODECS"), "mmdet": ("MODELS", "TASK_UTILS", "TRANSFORMS")}
-_OPS = {"nms", "soft_nms", "RoIAlign", "RoIPool", "DeformRoIPoolPack", "ModulatedDeformRoIPoolPack"}
+_OPS = {"nms", "soft_nms", "RoIAlign", "SimpleRoIAlign", "RoIPool", "DeformRoIPoolPack", "ModulatedDeformRoIPoolPack"}
 """`type`s that mmcv looks up among its ops, the first two with `eval`."""
 _NOT_FOR_INFERENCE = {"init_cfg", "pretrained", "metainfo", "batch_augments", "_scope_"}
 """Keys that fetch weights, name files to run, or serve only training."""
@@ -66,6 +66,8 @@ def for_inference(node: Any, scope: str, source: object, trusted: bool) -> Any:
         return type(node)(for_inference(item, scope, source, trusted) for item in node)
     if not isinstance(node, Mapping):
         return node
+    if (own := node.get("_scope_")) in tuple(_REGISTRIES):
+        scope = str(own)
     if not trusted and "type" in node:
         prefix, _, name = str(node["type"]).rpartition(".")
         if prefix not in ("", *_SCOPES) or name not in _registered(prefix if prefix in _REGISTRIES else scope):
@@ -73,9 +75,8 @@ def for_inference(node: Any, scope: str, source: object, trusted: bool) -> Any:
                 f"{source}: its config names the type {str(node['type'])[:80]!r}, which is not a component that "
                 f"{scope} can safely build. If you trust the model, give its config file as well."
             )
-    kept = {
-        key: value for key, value in node.items() if key not in _NOT_FOR_INFERENCE or (trusted and key == "_scope_")
-    }
+    dropped = _NOT_FOR_INFERENCE - {"_scope_"} if trusted or own == scope else _NOT_FOR_INFERENCE
+    kept = {key: value for key, value in node.items() if key not in dropped}
     return {key: for_inference(value, scope, source, trusted) for key, value in kept.items()}
 
 

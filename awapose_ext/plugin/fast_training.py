@@ -1,11 +1,13 @@
 """Faster training steps under the stock runner, for the same model and the same checkpoints."""
 
+import logging
 import time
 from collections.abc import Callable
 from typing import Any
 
 import torch
 from mmengine.hooks import Hook
+from mmengine.logging import print_log
 from mmengine.model import is_model_wrapper
 from mmengine.registry import HOOKS
 from torch import Tensor, nn
@@ -13,7 +15,7 @@ from torch import Tensor, nn
 from awapose_ext.acceleration import can_compile, has_bf16, in_low_precision, keep_freed_memory
 
 _TIMED_STEPS = range(3, 8)
-_SECONDS_THAT_REPAY_COMPILING = {"cuda": 900, "cpu": 7200}
+_SECONDS_THAT_REPAY_COMPILING = 900
 
 
 def bare_model(runner: Any) -> Any:
@@ -33,7 +35,14 @@ class _Trunk:
         if not self.model.training:
             return self.plain(inputs)
         self.shapes = [*self.shapes[-len(_TIMED_STEPS) :], inputs.shape]
-        return self.compiled.get(inputs.shape, self.fast)(inputs.contiguous(memory_format=torch.channels_last))
+        inputs = inputs.contiguous(memory_format=torch.channels_last)
+        if inputs.shape in self.compiled:
+            try:
+                return self.compiled[inputs.shape](inputs)
+            except torch._dynamo.exc.TorchDynamoException as error:
+                print_log(f"Going on without compiling, which failed: {error}", "current", logging.WARNING)
+                self.compiled.clear()
+        return self.fast(inputs)
 
     def compile(self, device: torch.device) -> None:
         """For the usual batch alone: an epoch's short last one is not worth a second compilation."""
@@ -48,7 +57,7 @@ class FastTrainingHook(Hook):
     A top-level `fast = False` in the config turns all of it off, which leaves the plain float32 reference.
 
     Args:
-        compile: By default the backbone is compiled if a compiler is there and the rest of the run will repay it.
+        compile: By default the backbone is compiled on a GPU, if the rest of the run will repay it.
         cache_gb: The most temporary space for decoded photos. See `image_cache.default_budget`.
     """
 
@@ -86,7 +95,7 @@ class FastTrainingHook(Hook):
         elif self.steps == _TIMED_STEPS.stop and len(set(self.trunk.shapes)) <= 2:
             torch.backends.cudnn.benchmark = not runner.deterministic
             left = (time.monotonic() - self.started) / len(_TIMED_STEPS) * (runner.max_iters - runner.iter)
-            repays = can_compile(self.device) and left > _SECONDS_THAT_REPAY_COMPILING[self.device.type]
+            repays = can_compile(self.device) and left > _SECONDS_THAT_REPAY_COMPILING
             if repays if self.compile is None else self.compile:
                 runner.logger.info(
                     "Compiling the backbone, which takes some minutes the first time. "

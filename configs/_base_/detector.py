@@ -15,7 +15,11 @@ model = dict(
 )
 
 train_dataloader = dict(
-    batch_size=4, num_workers=2, sampler=dict(type="DefaultSampler", shuffle=True), dataset=dict(split="train")
+    batch_size=4,
+    num_workers=2,
+    persistent_workers=True,
+    sampler=dict(type="DefaultSampler", shuffle=True),
+    dataset=dict(split="train"),
 )
 val_dataloader = dict(
     batch_size=1,

@@ -48,7 +48,12 @@ default_hooks = dict(
     fast=dict(type="FastTrainingHook"),
 )
 
-train_dataloader = dict(num_workers=4, sampler=dict(type="DefaultSampler", shuffle=True), dataset=dict(split="train"))
+train_dataloader = dict(
+    num_workers=4,
+    persistent_workers=True,
+    sampler=dict(type="DefaultSampler", shuffle=True),
+    dataset=dict(split="train"),
+)
 val_dataloader = dict(
     batch_size=32,
     num_workers=4,

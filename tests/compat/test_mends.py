@@ -1,5 +1,6 @@
 """Each mend, beside the fault as it shows without the mend."""
 
+import copy
 import http.server
 import os
 import pickle
@@ -19,6 +20,7 @@ from mmengine.logging import HistoryBuffer
 from mmengine.runner import checkpoint as stock
 from mmengine.runner import runner as stock_runner
 
+from awapose_ext.compat.kept_load_from import first_load_from
 from awapose_ext.errors import InputError
 
 
@@ -160,6 +162,19 @@ def test_a_changed_setting_reaches_its_uses_only_if_linked(tmp_path, linked, exp
         config = Config.fromfile(tmp_path / name)
         config.merge_from_dict({"data.root": "new"})
         assert config.loader.sets[0].data.root == expected
+
+
+def test_a_config_remembers_the_load_from_that_resume_clears():
+    config = Config(dict(load_from="coco.pth"))
+    config.load_from = None  # as tools/train.py does
+    assert (config.load_from, first_load_from(copy.deepcopy(config))) == (None, "coco.pth")
+
+
+def test_persistent_workers_may_number_zero_only_with_the_mend():
+    settings = dict(dataset=[1, 2], sampler=[0, 1], num_workers=0, persistent_workers=True)
+    assert list(stock_runner.Runner.build_dataloader(settings)) == [[1], [2]]
+    with pytest.raises(ValueError, match="num_workers > 0"):
+        stock_runner.Runner.build_dataloader.__wrapped__(settings)
 
 
 def test_setting_a_linked_copy_is_refused():

@@ -157,6 +157,17 @@ def test_the_backbone_is_compiled_for_the_usual_batch_only(awa_root, tmp_path, m
     assert sizes == [2, 2]
 
 
+def test_training_goes_on_where_the_compiler_is_missing(awa_root, tmp_path, monkeypatch):
+    def no_compiler(graph, inputs):
+        raise OSError("no C compiler")
+
+    monkeypatch.setattr(torch, "compile", lambda plain, real=torch.compile, **_: real(plain, backend=no_compiler))
+    options = dict(train_dataloader__dataset__indices=20, train_dataloader__batch_size=2)
+    run = runner(quick("awa/hrnet-tiny.py", awa_root, tmp_path, default_hooks__fast__compile=True, **options))
+    run.train()
+    assert run.iter == 10 and "without compiling" in next(tmp_path.glob("*/*.log")).read_text()
+
+
 def test_a_run_killed_before_its_last_validation_still_ends_with_a_best_checkpoint(awa_root, tmp_path, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         run = runner(quick("awa/hrnet-tiny.py", awa_root, tmp_path))
