@@ -90,7 +90,8 @@ class Study:
         """The scores of each named `init` at the first validation, after `first` epochs, and at the last."""
         rows = []
         for name, init in starts.items():
-            changes = {"init": init, "train_cfg": dict(val_interval=first, dynamic_intervals=[(first + 2, epochs)])}
+            changes: Options = {"init": init, "train_cfg.val_interval": first}
+            changes["train_cfg.dynamic_intervals"] = [(first + 2, epochs)]
             curves = self.scores([self.plan(name, files, epochs, seed, changes) for seed in SEEDS])
             rows += [(f"{name}, epoch {n}", *(curve[i] for curve in curves)) for i, n in ((0, first), (-1, epochs))]
         return format_table(["Last layer", *(f"seed {seed}" for seed in SEEDS)], rows)

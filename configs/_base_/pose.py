@@ -6,7 +6,7 @@ custom_imports = dict(imports=["awapose_ext"])
 # Wherever one of these keys appears, it is the top-level setting named here. So each is set in one place.
 linked = dict(data="data", codec="codec", encoder="codec", decoder="codec")
 fast = True
-init = dict(checkpoint=None, head="match", table=None, source=None)
+init = dict(checkpoint=None, head="match")  # also `table` and `source`: see NearestMatchInitHook
 
 model = dict(
     type="TopdownPoseEstimator",

@@ -3,6 +3,7 @@
 _base_ = ["../awa/hrnet-tiny.py"]
 
 data = dict(root="data/custom", protocol=None, boxes="auto")
+_base_.train_dataloader.dataset.pipeline.insert(0, dict(type="RandomWholeImage", prob=0.3))
 train_dataloader = dict(dataset=dict(type="PreparedPoseDataset"))
 val_dataloader = dict(dataset=dict(type="PreparedPoseDataset"))
 test_dataloader = val_dataloader

@@ -4,6 +4,7 @@ _base_ = ["../awa/hrnet-w48-improved.py"]
 
 data = dict(root="data/custom", protocol=None, boxes="auto")
 init = dict(checkpoint=None)  # AP-10K's keypoints have no known match in yours; the backbone starts from ImageNet
+_base_.train_dataloader.dataset.pipeline.insert(0, dict(type="RandomWholeImage", prob=0.3))
 train_dataloader = dict(dataset=dict(type="PreparedPoseDataset"))
 val_dataloader = dict(dataset=dict(type="PreparedPoseDataset"))
 test_dataloader = val_dataloader

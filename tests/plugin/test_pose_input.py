@@ -86,6 +86,13 @@ def test_flipping_can_be_turned_off_and_whole_images_used(awa_root):
     assert sample["bbox"].tolist() == [[0, 0, *sample["ori_shape"][::-1]]]
 
 
+def test_only_a_photo_of_one_animal_is_sometimes_taken_whole(awa_root):
+    samples = list(awa(awa_root, [dict(type="RandomWholeImage", prob=1)]))
+    whole = [sample["bbox"].tolist() == [[0, 0, *sample["labelled_size"]]] for sample in samples]
+    assert whole == [sample["animals"] == 1 for sample in samples] and any(whole) and not all(whole)
+    assert config("custom/hrnet-tiny.py").train_dataloader.dataset.pipeline[0].type == "RandomWholeImage"
+
+
 @given(st.integers(0, 2**32), st.sampled_from([MSRAHeatmap, UDPHeatmap]), st.sampled_from([1, 2, 3]))
 def test_targets_drawn_on_the_device_are_the_codecs(seed, kind, sigma):
     codec, random = kind((128, 96), (32, 24), sigma=sigma), np.random.default_rng(seed)

@@ -5,6 +5,7 @@ dataloader workers share it without copying. Boxes are not cut to the image, whi
 split people at the seam.
 """
 
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
@@ -97,7 +98,8 @@ class PreparedPoseDataset(PosesDataset):
         labels, folder = settings.read(path, str(Path(settings.root, data_prefix["img"])) if data_prefix else None)
         self.check_skeleton(labels.skeleton, path)
         poses = labels.poses
-        alone = len(np.unique(poses.image_ids)) == len(poses)
+        animals = Counter(poses.image_ids.tolist())
+        alone = len(animals) == len(poses)
         if settings.boxes == "image" or (settings.boxes == "auto" and labels.info.boxes != "given" and alone):
             if not alone:
                 raise InputError(f"{path}: has photos of several animals, so data.boxes='image' cannot tell them apart")
@@ -111,6 +113,7 @@ class PreparedPoseDataset(PosesDataset):
                 labelled_size=(photo.width, photo.height),
                 upright=labels.info.pixels == "upright",
                 may_flip=settings.flip,
+                animals=animals[i],
             )
             for i, photo in labels.photos.items()
         }

@@ -22,6 +22,22 @@ def crop_matrix(centre: Array, scale: Array, rotation: float, size: tuple[int, i
 
 
 @TRANSFORMS.register_module()
+class RandomWholeImage(BaseTransform):
+    """Sometimes take the whole photo for the box, as prediction does without a detector, so that a model learns both.
+
+    Only a photo whose `animals` is 1 is changed. Needs that and `labelled_size`, and changes `bbox`.
+    """
+
+    def __init__(self, prob: float = 0.3) -> None:
+        self.prob = prob
+
+    def transform(self, results: dict[str, Any]) -> dict[str, Any]:
+        if results["animals"] == 1 and all(results["labelled_size"]) and np.random.rand() < self.prob:
+            results["bbox"] = np.array([[0, 0, *results["labelled_size"]]], np.float32)
+        return results
+
+
+@TRANSFORMS.register_module()
 class RandomCropJitter(BaseTransform):
     """Scale, turn and move the crop with clipped normal noise, as the AwA-Pose authors do.
 
