@@ -146,7 +146,7 @@ def main() -> None:
                 speeds = [1e3 * stock.seconds[case], 1e3 * seconds, stock.seconds[case] / seconds, share]
                 costs = [stock.start_up, ours.start_up, round(stock.megabytes), round(ours.megabytes)]
                 table.append([", ".join(filter(None, (title, case))), *speeds, *costs])
-                print(f"{table[-1][0]}: {speeds[2]:.2f}x", file=sys.stderr, flush=True)
+                print(format_table(header, table[-1:], digits=1), file=sys.stderr, flush=True)
     print(format_table(header, table, digits=1))
     if args.parity:
         sys.exit(subprocess.call([sys.executable, str(Path(__file__).with_name("parity.py")), *args.parity]))

@@ -82,6 +82,7 @@ class FastTrainingHook(Hook):
 
                 budget = None if self.cache_gb is None else int(self.cache_gb * 1e9)
                 speed_up_input(runner.train_dataloader, model.data_preprocessor, budget)
+                _restart_workers(runner.train_loop)
                 model.train_cfg["compute_acc"] = False  # it copies every heatmap to the CPU; validation has the score
             precision = "bfloat16" if has_bf16(device) else "float32, as this device has no bfloat16"
             runner.logger.info(f"Fast training in {precision}. `--cfg-options fast=False` gives the plain path.")
@@ -105,6 +106,13 @@ class FastTrainingHook(Hook):
         if self.trunk.compiled:
             torch.compiler.cudagraph_mark_step_begin()
         self.steps += 1
+
+
+def _restart_workers(loop: Any) -> None:
+    """An iteration-based loop starts its workers as it is built, so they would keep the plain pipeline."""
+    if hasattr(loop, "dataloader_iterator"):
+        loop.dataloader._iterator = None  # where persistent workers are kept
+        loop.dataloader_iterator = type(loop.dataloader_iterator)(loop.dataloader)
 
 
 def _speed_up_detector(model: nn.Module, device: torch.device) -> None:

@@ -157,6 +157,13 @@ def test_the_backbone_is_compiled_for_the_usual_batch_only(awa_root, tmp_path, m
     assert sizes == [2, 2]
 
 
+def test_fast_training_by_iterations_with_workers(awa_root, tmp_path):
+    cfg = quick("awa/hrnet-tiny.py", awa_root, tmp_path, train_dataloader__num_workers=1)
+    cfg.train_cfg = dict(type="IterBasedTrainLoop", max_iters=2)
+    (run := runner(cfg)).train()
+    assert run.iter == 2 and "fast training" in next(tmp_path.glob("*/*.log")).read_text().lower()
+
+
 def test_training_goes_on_where_the_compiler_is_missing(awa_root, tmp_path, monkeypatch):
     def no_compiler(graph, inputs):
         raise OSError("no C compiler")
