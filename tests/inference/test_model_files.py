@@ -189,8 +189,13 @@ def test_deep_nesting_is_refused():
 
 @pytest.mark.parametrize("name", ["checkpoint-v1.pth", "model-v1.onnx"])
 def test_stored_models_of_version_1_still_open(name):
-    poses = Predictor(Path(__file__).parents[1] / "fixtures" / name, backend="reference").predict(RGB, BOXES[:1])
-    np.testing.assert_allclose(poses.keypoints[0], [[45.53, 61.84], [177.73, 72.11], [178.18, 71.77]], atol=0.05)
+    predictor = Predictor(Path(__file__).parents[1] / "fixtures" / name, backend="reference", device="cpu")
+    assert predictor.skeleton.flip_pairs == (("left_ear", "right_ear"),)
+    assert (predictor.pose.spec.input_size, predictor.pose.spec.udp) == ((128, 96), True)
+    assert predictor.predict(RGB, BOXES).keypoints.shape == (2, 3, 2)
+    # The weights are checked without a crop, since OpenCV 4 and 5 resample differently.
+    (heatmaps,) = predictor.pose.engine(torch.arange(3 * 96 * 128.0).sin().view(1, 3, 96, 128))
+    np.testing.assert_allclose(heatmaps.mean(dim=(0, 2, 3)), [1.6034, 0.8592, 0.9362], atol=1e-4)
 
 
 def test_a_later_format_is_refused(tmp_path):
