@@ -2,6 +2,7 @@
 
 import os
 
+import cv2
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
@@ -33,6 +34,8 @@ def image(given: object) -> Array:
         raise InputError(
             f"the image is {given.shape[1]:,} x {given.shape[0]:,}; the limit is {MAX_IMAGE_SIDE:,} a side"
         )
+    if given.strides[2] < 0:  # `bgr[..., ::-1]`, which NumPy copies many times more slowly than OpenCV
+        return cv2.cvtColor(given[..., ::-1], cv2.COLOR_BGR2RGB)
     return np.ascontiguousarray(given)
 
 

@@ -119,6 +119,12 @@ def test_a_person_on_the_seam_is_found_once_and_posed_whole(pose_checkpoint, det
     )
 
 
+def test_a_reversed_view_of_a_bgr_image_is_the_same_image(reference, frame):
+    rgb, people = frame
+    view = rgb[..., ::-1].copy()[..., ::-1]
+    assert (reference.predict(view, people).keypoints == reference.predict(rgb, people).keypoints).all()
+
+
 def test_only_detected_boxes_are_filtered(pose_checkpoint, detector_checkpoint):
     blank = np.full((480, 3760, 3), 128, np.uint8)
     predictor = Predictor(pose_checkpoint, detector_checkpoint, detection_threshold=0.6, pose_threshold=0.99)
