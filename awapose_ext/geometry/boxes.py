@@ -18,6 +18,11 @@ def sizes(boxes: Array) -> Array:
     return boxes[..., 2:] - boxes[..., :2]
 
 
+def has_area(boxes: Array) -> Array:
+    """(N,) whether each box has a positive width and height. An unknown (NaN) box has not."""
+    return (sizes(boxes) > 0).all(axis=1)
+
+
 def centres(boxes: Array) -> Array:
     return (boxes[..., :2] + boxes[..., 2:]) / 2
 

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import ArrayLike
 
 from awapose_ext.errors import InputError
-from awapose_ext.geometry.boxes import sizes
+from awapose_ext.geometry.boxes import has_area
 from awapose_ext.limits import MAX_IMAGE_SIDE, MAX_POSES_PER_FRAME
 from awapose_ext.poses import Array
 
@@ -50,7 +50,7 @@ def boxes(given: ArrayLike) -> Array:
         raise InputError(f"there are {len(found):,} boxes; the limit is {MAX_POSES_PER_FRAME:,} an image")
     good = (np.abs(found) < _FURTHEST).all(axis=1)
     if found.shape[1] == 4:  # a detector's empty boxes are filtered out with its weak ones
-        good &= (sizes(found) > 0).all(axis=1)
+        good &= has_area(found)
     if not good.all():
         raise InputError(
             f"box {good.argmin()} is {found[good.argmin()].tolist()}; expected pixels with x1 < x2 and y1 < y2. "

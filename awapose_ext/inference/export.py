@@ -16,7 +16,7 @@ from awapose_ext.errors import InputError
 from awapose_ext.formats.coco import read_labels
 from awapose_ext.formats.files import write_bytes
 from awapose_ext.formats.images import read_image
-from awapose_ext.geometry.boxes import sizes
+from awapose_ext.geometry.boxes import has_area
 from awapose_ext.inference.inputs import find_images
 from awapose_ext.inference.onnx_file import export_onnx
 from awapose_ext.inference.openvino_engine import INPUT
@@ -32,7 +32,7 @@ _CPU = torch.device("cpu")
 
 def _labelled_subjects(path: Path) -> Iterator[Subject]:
     labels = read_labels(path)
-    poses = labels.poses[(sizes(labels.poses.boxes) > 0).all(axis=1)]
+    poses = labels.poses[has_area(labels.poses.boxes)]
     for row in np.random.default_rng(0).permutation(len(poses)):
         photo = (labels.image_root or path.parent) / labels.photos[poses.image_ids[row]].file_name
         yield Subject(read_image(photo, upright=labels.info.pixels == "upright"), poses.boxes[row], None)

@@ -8,7 +8,7 @@ from tqdm import tqdm
 from awapose_ext.errors import InputError
 from awapose_ext.formats.coco import read_labels
 from awapose_ext.formats.images import read_image
-from awapose_ext.geometry.boxes import sizes
+from awapose_ext.geometry.boxes import has_area
 from awapose_ext.inference.predictor import Predictor
 from awapose_ext.poses import Poses
 from awapose_ext.preparation.suggestion import suggest
@@ -20,7 +20,7 @@ MOST_PHOTOS = 200
 def suggest_from(path: Path, predictor: Predictor) -> tuple[Correspondence, list[float]]:
     """The suggestion for a prepared label file, and each row's median distance in box diagonals."""
     labels = read_labels(path)
-    groups = list(labels.poses[(sizes(labels.poses.boxes) > 0).all(axis=1)].by_image().items())
+    groups = list(labels.poses[has_area(labels.poses.boxes)].by_image().items())
     if not groups:
         raise InputError(f"{path}: has no animal with a box; give the train.json that `awapose prepare custom` wrote")
     chosen = [groups[i] for i in np.random.default_rng(0).permutation(len(groups))[:MOST_PHOTOS]]

@@ -16,7 +16,7 @@ from awapose_ext.formats.files import check_writable
 from awapose_ext.formats.images import image_size
 from awapose_ext.formats.labels import Info, Labels, Photo
 from awapose_ext.formats.synthetic import is_synthetic
-from awapose_ext.geometry.boxes import sizes
+from awapose_ext.geometry.boxes import has_area
 from awapose_ext.poses import Poses
 from awapose_ext.preparation.awa_folds import Folds, authors_folds, disjoint_folds
 from awapose_ext.preparation.outcome import LeftOut, write_together
@@ -112,7 +112,7 @@ def _read(files: list[Path], left_out: LeftOut, multi_animal: bool) -> tuple[dic
         if len(poses) > 1 and not multi_animal:
             left_out["photos with several animals (--multi-animal adds them)"].append(name)
             continue
-        boxed, labelled = (sizes(poses.boxes) > 0).all(axis=1), poses.scores.any(axis=1)
+        boxed, labelled = has_area(poses.boxes), poses.scores.any(axis=1)
         usable = boxed & labelled
         if not usable.any():
             left_out["photos without a box" if labelled.any() else "photos without keypoints"].append(name)

@@ -11,7 +11,7 @@ from awapose_ext.errors import InputError, some
 from awapose_ext.formats.coco import read_labels
 from awapose_ext.formats.dlc_labels import read_dlc_labels
 from awapose_ext.formats.labels import Info, Labels, Photo
-from awapose_ext.geometry.boxes import around, sizes
+from awapose_ext.geometry.boxes import around, has_area, sizes
 from awapose_ext.poses import Array, Poses
 from awapose_ext.preparation.outcome import LeftOut
 from awapose_ext.preparation.photo_search import Pixels, find_photos, measure
@@ -129,7 +129,7 @@ def _within_photos(labels: Labels, left_out: LeftOut, source: str) -> Labels:
 def _with_boxes(labels: Labels) -> Labels:
     """Give each animal without a box one around its keypoints."""
     poses, size = labels.poses, labels.photo_sizes
-    given = (sizes(poses.boxes) > 0).all(axis=1)
+    given = has_area(poses.boxes)
     tight = around(np.clip(poses.keypoints, 0, size[:, None]), poses.scores > 0)
     margin: Array = np.maximum(BOX_MARGIN * sizes(tight).max(axis=1), _SMALLEST_MARGIN * size.max(axis=1))
     derived = np.clip(tight + margin[:, None] * [-1, -1, 1, 1], 0, np.tile(size, 2))

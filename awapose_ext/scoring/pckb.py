@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from awapose_ext.errors import InputError, some
-from awapose_ext.geometry.boxes import centres, sizes
+from awapose_ext.geometry.boxes import centres, has_area, sizes
 from awapose_ext.poses import Array, Poses
 from awapose_ext.skeletons import Skeleton
 
@@ -120,7 +120,7 @@ def _by_keypoint(errors: PointErrors, skeleton: Skeleton) -> dict[str, dict[str,
 
 def mean_pose(training: Poses, boxes: Array) -> Array:
     """The baseline that sees no photo: (N, K, 2) training labels' mean box-relative pose, placed in (N, 4) boxes."""
-    training = training[(sizes(training.boxes) > 0).all(axis=1)]
+    training = training[has_area(training.boxes)]
     visible = (training.scores > 0)[..., None]
     relative = (training.keypoints - centres(training.boxes)[:, None]) / sizes(training.boxes)[:, None]
     mean = np.where(visible, relative, 0).sum(axis=0) / np.maximum(visible.sum(axis=0), 1)

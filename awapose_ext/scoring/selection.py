@@ -16,7 +16,7 @@ _CONFIDENT = 0.2
 
 def select_boxes(detections: Array, threshold: float, width: int | None) -> Array:
     """Threshold and suppress (N, 5) x1, y1, x2, y2 and score. The rest are wrapped, best first."""
-    kept = detections[(detections[:, 4] >= threshold) & (boxes.sizes(detections[:, :4]) > 0).all(axis=1)]
+    kept = detections[(detections[:, 4] >= threshold) & boxes.has_area(detections[:, :4])]
     kept = kept[cylinder.nms(kept[:, :4], kept[:, 4], BOX_NMS_IOU, width)]
     return np.column_stack([cylinder.wrap_boxes(kept[:, :4], width), kept[:, 4]])
 

@@ -39,7 +39,7 @@ class PreparedDetectionDataset(BaseDataset):
         labels, folder = self.settings.read(Path(self.ann_file))
         samples = []
         for image_id, poses in labels.poses.by_image().items():
-            photo, usable = labels.photos[image_id], (boxes.sizes(poses.boxes) > 0).all(axis=1)
+            photo, usable = labels.photos[image_id], boxes.has_area(poses.boxes)
             if not usable.all():
                 print_log(f"{self.ann_file}: left out {photo.file_name}, which has an animal without a box", "current")
                 continue
@@ -123,7 +123,7 @@ class JRDBDetectionDataset(BaseDataset):
         view, (posed, tracks, crowd) = self.views[position], self.posed[position][image_id]
         labelled, numbers = self.boxed[position][image_id]
         ignored = np.concatenate([without_pose(labelled, numbers, posed, tracks, view.cylinder), posed[crowd]])
-        posed = posed[~crowd & (boxes.sizes(posed) > 0).all(axis=1)]
+        posed = posed[~crowd & boxes.has_area(posed)]
         if self.test_mode and view.cylinder:
             cut = cylinder.crosses_seam(posed, view.cylinder)
             posed, ignored = posed[~cut], cylinder.split_boxes(np.concatenate([ignored, posed[cut]]), view.cylinder)

@@ -105,7 +105,7 @@ class PreparedPoseDataset(PosesDataset):
                 raise InputError(f"{path}: has photos of several animals, so data.boxes='image' cannot tell them apart")
             photos = [labels.photos[i] for i in poses.image_ids.tolist()]
             poses = poses.with_(boxes=[(0, 0, photo.width, photo.height) for photo in photos])
-        usable = (boxes.sizes(poses.boxes) > 0).all(axis=1) & (poses.scores > 0).any(axis=1)
+        usable = boxes.has_area(poses.boxes) & (poses.scores > 0).any(axis=1)
         _report_dropped(int((~usable).sum()), path, "without a box or a visible point")
         images = {
             i: dict(
@@ -177,7 +177,7 @@ def _from_labels(labels: PoseLabels, view: View, margin: float) -> Poses:
     wrapped = cylinder.wrap_points(poses.keypoints, width)
     around = crops.person_boxes(wrapped, (view.width, jrdb_layout.HEIGHT), width, margin)
     poses = poses.with_(keypoints=cylinder.nearest_points(wrapped, boxes.centres(around), width), boxes=around)
-    usable = (boxes.sizes(around) > 0).all(axis=1) & ~labels.crowd
+    usable = boxes.has_area(around) & ~labels.crowd
     _report_dropped(int((~usable).sum()), view.stem, "that are crowds or have no extent inside the image")
     return poses[usable]
 
