@@ -1,7 +1,7 @@
 """AwA-Pose and JRDB-Pose for MMPose and MMDetection.
 
 Importing this package is all that a plugin user needs, before or after MMPose or MMDetection. It does not import torch:
-the mends and the registered components wait for the modules that they belong to.
+the patches and the registered components wait for the modules that they belong to.
 """
 
 from typing import TYPE_CHECKING, Any
@@ -11,20 +11,20 @@ import wrapt
 from awapose_ext import compat, plugin
 
 if TYPE_CHECKING:
-    from awapose_ext.inference.predictor import Predictor
     from awapose_ext.poses import Poses
+    from awapose_ext.predictor import Predictor
 
 __version__ = "0.1.0"
 __all__ = ["Poses", "Predictor"]
 
-for _module, _hook in (*compat.MENDS, *plugin.REGISTRATIONS):
+for _module, _hook in (*compat.PATCHES, *plugin.REGISTRATIONS):
     wrapt.register_post_import_hook(_hook, _module)
 
 
 def __getattr__(name: str) -> Any:
     from importlib import import_module
 
-    homes = {"Predictor": "awapose_ext.inference.predictor", "Poses": "awapose_ext.poses"}
+    homes = {"Predictor": "awapose_ext.predictor", "Poses": "awapose_ext.poses"}
     if name not in homes:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(homes[name]), name)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 
 class InputError(ValueError):
-    """A file, option or setting that cannot be used. The message names it, the cause and the mend."""
+    """A file, option or setting that cannot be used. The message names it, the cause and the fix."""
 
 
 def some(items: Iterable[object], limit: int = 5) -> str:

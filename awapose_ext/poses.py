@@ -90,6 +90,11 @@ class Poses:
 
     def by_image(self) -> dict[int, Poses]:
         """Group by image id, ascending, keeping the order within each image."""
-        order = np.argsort(self.image_ids, kind="stable")
-        image_ids, starts = np.unique(self.image_ids[order], return_index=True)
-        return {int(i): self[rows] for i, rows in zip(image_ids, np.split(order, starts[1:]), strict=False)}
+        return {image_id: self[rows] for image_id, rows in rows_by_image(self.image_ids).items()}
+
+
+def rows_by_image(image_ids: Array) -> dict[int, Array]:
+    """The rows of each image id: ids ascending, and each one's rows in their order."""
+    order = np.argsort(image_ids, kind="stable")
+    distinct, starts = np.unique(image_ids[order], return_index=True)
+    return dict(zip(distinct.tolist(), np.split(order, starts[1:]), strict=False))

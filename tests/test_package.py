@@ -1,5 +1,7 @@
 import ast
+import graphlib
 import os
+import re
 import subprocess
 import sys
 import zipfile
@@ -11,9 +13,10 @@ import awapose_ext
 from awapose_ext import shipped
 
 PACKAGE = Path(awapose_ext.__file__).parent
+TORCH_FREE = ["skeletons", "geometry", "formats", "scoring", "tracking", "drawing", "preparation", "reports"]
 LAYERS = [
-    *("compat", "skeletons", "geometry", "formats", "scoring", "drawing", "preparation"),
-    *("plugin", "inference", "experiments", "demo", "cli"),
+    *("errors", "limits", "urls", "poses", "shipped", "compat", *TORCH_FREE),
+    *("options", "engines", "plugin", "models", "predictor", "jobs", "experiments", "demo", "cli"),
 ]
 
 
@@ -29,16 +32,38 @@ def imports(path):
             )
 
 
+MODULES = {".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): path for path in PACKAGE.rglob("*.py")}
+
+
+def test_every_part_has_its_layer_and_the_docs_show_them_in_order():
+    assert {name.split(".")[1] for name in MODULES} - {"__init__", "__main__"} == set(LAYERS)
+    page = (PACKAGE.parent / "docs/architecture.md").read_text().partition("\n## ")[0]
+    rows = [line.split("|")[1] for line in page.splitlines() if line.startswith("| `")]
+    assert re.findall(r"`(\w+)(?:/|\.py)`", "".join(rows)) == LAYERS
+
+
 @pytest.mark.parametrize("layer", LAYERS)
 def test_imports_point_one_way(layer):
     later = LAYERS[LAYERS.index(layer) + 1 :]
-    torch_free = layer in LAYERS[1 : LAYERS.index("plugin")]
-    files = list((PACKAGE / layer).rglob("*.py"))
-    assert files
-    for path in files:
+    for path in (path for name, path in MODULES.items() if name.split(".")[1] == layer):
         for parts in imports(path):
             assert not (parts[0] == "awapose_ext" and parts[1] in later), (path, parts)
-            assert not (torch_free and parts[0] in ("torch", "mmcv", "mmengine", "mmpose", "mmdet")), (path, parts)
+            heavy = parts[0] in ("torch", "mmcv", "mmengine", "mmpose", "mmdet")
+            assert not (heavy and layer in TORCH_FREE), (path, parts)
+
+
+def test_no_modules_import_each_other_even_inside_functions():
+    def module_of(parts):
+        return next((name for name in (".".join(parts), ".".join(parts[:-1])) if name in MODULES), None)
+
+    graph = {name: set(map(module_of, imports(path))) - {None} for name, path in MODULES.items()}
+    assert "awapose_ext.geometry.boxes" in graph["awapose_ext.tracking.selection"]
+    graphlib.TopologicalSorter(graph).prepare()  # raises CycleError
+
+
+def test_selection_and_tracking_do_without_scoring():
+    for name in ("predictor", "tracking.selection", "tracking.tracker"):
+        assert not [parts for parts in imports(MODULES[f"awapose_ext.{name}"]) if "scoring" in parts]
 
 
 @pytest.mark.parametrize("command", ["", "prepare awa", "prepare custom", "evaluate jrdb", "validate", "configs"])
@@ -64,7 +89,7 @@ def test_the_wheel_holds_the_configs_the_report_and_mmcvs_missing_module(tmp_pat
     build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, PACKAGE.parent]
     subprocess.run(build, check=True, capture_output=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        assert {"mmcv/_ext.py", "awapose_ext/experiments/report/page.html"} <= set(wheel.namelist())
+        assert {"mmcv/_ext.py", "awapose_ext/reports/page.html"} <= set(wheel.namelist())
         wheel.extractall(site := tmp_path / "site")
     code = (
         "from awapose_ext import shipped; from mmengine import Config\n"
@@ -74,11 +99,11 @@ def test_the_wheel_holds_the_configs_the_report_and_mmcvs_missing_module(tmp_pat
     assert len(lines) == len(shipped.config_paths()) and all(line.startswith(str(site)) for line in lines)
 
 
-def test_doctor_passes_here_and_names_the_mend_for_a_fault(awapose, tmp_path):
+def test_doctor_passes_here_and_names_the_fix_for_a_fault(awapose, tmp_path):
     assert "All is well" in awapose("doctor").stdout
     (tmp_path / "av.py").write_text("raise ImportError('libavcodec is gone')")
     report = awapose("doctor", ok=False, env=os.environ | dict(PYTHONPATH=str(tmp_path))).stdout
-    assert "libavcodec is gone" in report and "Mend: pip install --force-reinstall av" in report
+    assert "libavcodec is gone" in report and "Fix: pip install --force-reinstall av" in report
 
 
 def test_configs_are_listed_and_copied_but_edits_are_kept(awapose, tmp_path):

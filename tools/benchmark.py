@@ -45,8 +45,8 @@ def prepare(work: Path, args: argparse.Namespace) -> dict[str, Any]:
     from torch.utils.flop_counter import FlopCounterMode
 
     from awapose_ext import Predictor
-    from awapose_ext.acceleration import has_bf16
     from awapose_ext.compat.no_telemetry import import_openvino
+    from awapose_ext.engines.precision import has_bf16
 
     inputs.make_models(work)
     inputs.make_photos(work, args.photos)

@@ -15,8 +15,8 @@ from stock import stock_config
 from awapose_ext.demo.panoramas import generate_jrdb
 from awapose_ext.demo.quadrupeds import generate_awa
 from awapose_ext.formats import jrdb_layout
-from awapose_ext.formats.coco import write_labels
-from awapose_ext.formats.files import write_json
+from awapose_ext.formats.coco import encode_labels
+from awapose_ext.formats.files import write_bytes, write_json
 from awapose_ext.formats.images import image_size, read_image, write_image
 from awapose_ext.formats.labels import Info, Labels, Photo
 from awapose_ext.formats.video import writing_video
@@ -83,7 +83,8 @@ def make_photos(work: Path, source: Path | None) -> None:
     poses = Poses.of(
         points, visible, boxes=np.hstack([0.15 * size, 0.85 * size]), image_ids=list(photos), ids=list(photos)
     )
-    write_labels(work / "awa" / "train.json", Labels(photos, poses, AWA, Info(image_root=str(work / "photos"))))
+    labels = Labels(photos, poses, AWA, Info(image_root=str(work / "photos")))
+    write_bytes(work / "awa" / "train.json", encode_labels(labels))
 
 
 def make_panoramas(work: Path, source: Path | None) -> None:

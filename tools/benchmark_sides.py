@@ -128,8 +128,8 @@ def video(work: Path, ours: bool, device: str, detector: str | None) -> Timing:
     count, width, height = (int(capture.get(p)) for p in (cv2.CAP_PROP_FRAME_COUNT, 3, 4))
     boxes = np.array([[0, 0, width, height]], np.float32)
     if ours:
-        from awapose_ext.inference.inputs import plan_outputs
-        from awapose_ext.inference.predict import predict_files
+        from awapose_ext.jobs.inputs import plan_outputs
+        from awapose_ext.jobs.predict import predict_files
 
         predictor = _predictor(work, device, "pose.pth", detector)
         _give(predictor, boxes)
@@ -166,7 +166,7 @@ def training_input(work: Path, ours: bool, name: str, options: dict[str, Any]) -
     from mmengine.runner import Runner
     from mmpose.registry import MODELS
 
-    from awapose_ext.acceleration import keep_freed_memory
+    from awapose_ext.engines.precision import keep_freed_memory
     from awapose_ext.plugin.pose.fast_input import speed_up_input
 
     torch.set_num_threads(1)

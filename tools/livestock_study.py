@@ -17,9 +17,10 @@ from mmengine.config import Config
 from stock import stock_config
 
 from awapose_ext.cli.tables import format_table
-from awapose_ext.experiments.report.training import read_scalars
+from awapose_ext.experiments.learning_curves import read_scalars
 from awapose_ext.experiments.runs import Run
-from awapose_ext.formats.coco import read_labels, write_labels
+from awapose_ext.formats.coco import encode_labels, read_labels
+from awapose_ext.formats.files import write_bytes
 from awapose_ext.formats.labels import Labels
 from awapose_ext.preparation.custom import prepare_custom
 from awapose_ext.shipped import config_path
@@ -42,7 +43,7 @@ class Study:
         return read_labels(self.out / name / "all.json")
 
     def save(self, name: str, labels: Labels) -> str:
-        write_labels(self.out / f"{name}.json", labels)
+        write_bytes(self.out / f"{name}.json", encode_labels(labels))
         return str(self.out / f"{name}.json")
 
     def split(self, labels: Labels, count: int) -> tuple[Labels, Labels]:
@@ -148,7 +149,7 @@ def fast(study: Study) -> str:
 def cattle(study: Study) -> str:
     """From the shipped recipe's sheep model to 50 cattle photos. Both have the same keypoints in the same order."""
     from awapose_ext import Predictor
-    from awapose_ext.inference.suggest import suggest_from
+    from awapose_ext.jobs.suggest import suggest_from
 
     sheep = study.sheep()[0].skeleton
     if study.sheep_model is None:

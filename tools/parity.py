@@ -18,7 +18,7 @@ from awapose_ext.cli.tables import format_table
 from awapose_ext.formats.coco import read_labels
 from awapose_ext.formats.images import read_image
 from awapose_ext.geometry.boxes import sizes
-from awapose_ext.inference.export import export
+from awapose_ext.jobs.export import export
 from awapose_ext.plugin.checkpoints import read_checkpoint
 from awapose_ext.scoring import pckb
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from mmengine.config import Config
 
-import awapose_ext  # noqa: F401  # its mends are what lets stock MMPose run on this torch
+import awapose_ext  # noqa: F401  # its patches are what lets stock MMPose run on this torch
 
 
 def stock_pipeline(pipeline: list[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -2,7 +2,7 @@
 
 import argparse
 
-from awapose_ext.health import examine
+from awapose_ext.jobs.health import examine
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,9 +12,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     faults = 0
     for finding in examine():
-        print(f"{'FAULT' if finding.mend else 'ok':5}  {finding.subject:18}  {finding.state}", flush=True)
-        if finding.mend:
-            print(f"{'':25}  Mend: {finding.mend}")
+        print(f"{'FAULT' if finding.fix else 'ok':5}  {finding.subject:18}  {finding.state}", flush=True)
+        if finding.fix:
+            print(f"{'':25}  Fix: {finding.fix}")
             faults += 1
-    print(f"\n{faults} to mend." if faults else "\nAll is well.")
+    print(f"\n{faults} to fix." if faults else "\nAll is well.")
     return int(faults > 0)

@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     evaluation = evaluate_files(args.labels, args.predictions)
     if args.report:
-        from awapose_ext.experiments.report.awa import write_run_report  # matplotlib is slow to import
+        from awapose_ext.reports.awa import write_run_report  # matplotlib is slow to import
 
         write_run_report(args.report, evaluation, args.labels, args.predictions)
     summary = evaluation.summary()

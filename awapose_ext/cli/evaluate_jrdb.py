@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
     predictions = Submission(args.predictions)
     result = score_jrdb(args.labels, predictions, sequences=args.sequences)
     if args.report:
-        from awapose_ext.experiments.report.jrdb import write_run_report  # and so does matplotlib
+        from awapose_ext.reports.jrdb import write_run_report  # and so does matplotlib
 
         write_run_report(args.report, args.labels, predictions, result)
     if args.json:

@@ -11,12 +11,13 @@ from awapose_ext.cli.tables import format_table
 from awapose_ext.errors import InputError
 from awapose_ext.experiments.awa import plan_folds
 from awapose_ext.experiments.jrdb import plan_detector, plan_init
-from awapose_ext.experiments.report.page import SYNTHETIC, write_all
 from awapose_ext.experiments.request import Plan, Request
 from awapose_ext.experiments.steps import run_steps, shell_script
 from awapose_ext.formats.files import check_size, check_writable
 from awapose_ext.limits import MAX_CHECKPOINT_BYTES
 from awapose_ext.preparation.awa_folds import FOLDS
+from awapose_ext.reports.page import SYNTHETIC, write_all
+from awapose_ext.urls import is_url
 
 log = logging.getLogger(__name__)
 
@@ -82,7 +83,7 @@ def _request(args: argparse.Namespace) -> Request:
     foreign = {name for _, names in _EXPERIMENTS.values() for name in names} - _EXPERIMENTS[args.name][1]
     if unused := sorted(foreign & given.keys()):
         raise InputError(f"{_flag(unused[0])} does not apply to {args.name}; leave it out")
-    if args.init is not None and "://" not in args.init:
+    if args.init is not None and not is_url(args.init):
         check_size(Path(args.init), MAX_CHECKPOINT_BYTES)
     return replace(Request(**given), launcher=_launcher(args))
 

@@ -29,7 +29,7 @@ def run(args: argparse.Namespace) -> None:
         raise InputError("--detector serves only --int8; the detector itself is not exported")
     check_not_input([args.out], [Path(args.checkpoint), *args.int8])
     check_writable(args.out.parent)
-    from awapose_ext.inference.export import export
+    from awapose_ext.jobs.export import export
 
     spec = export(args.checkpoint, args.out, config=args.pose_config, int8=args.int8, detector=args.detector)
     width, height = spec.input_size

@@ -46,7 +46,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
 
 def main(argv: Sequence[str] | None = None) -> int:
     warnings.filterwarnings("ignore", "pkg_resources is deprecated")
-    warnings.filterwarnings("ignore", module=r"(mmengine|mmcv|mmpose|mmdet|mim|torch)\b")  # not for users to mend
+    warnings.filterwarnings("ignore", module=r"(mmengine|mmcv|mmpose|mmdet|mim|torch)\b")  # not for users to fix
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     args = _parse(sys.argv[1:] if argv is None else argv)

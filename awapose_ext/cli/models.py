@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 from awapose_ext.errors import InputError
 from awapose_ext.formats.files import check_size
-from awapose_ext.inference.options import BACKENDS, DETECTION_THRESHOLD
 from awapose_ext.limits import MAX_CHECKPOINT_BYTES
+from awapose_ext.options import BACKENDS, DETECTION_THRESHOLD
+from awapose_ext.urls import is_url
 
 if TYPE_CHECKING:
-    from awapose_ext.inference.predictor import Predictor
+    from awapose_ext.predictor import Predictor
 
 
 def score(text: str) -> float:
@@ -46,14 +47,14 @@ def model_files(args: argparse.Namespace) -> list[Path]:
     if (args.detector_config or args.classes) and not args.detector:
         raise InputError("--detector-config and --classes need --detector")
     given = (args.pose, args.detector, args.pose_config, args.detector_config)
-    files = [Path(name) for name in given if name is not None and "://" not in str(name)]
+    files = [Path(name) for name in given if name is not None and not is_url(name)]
     for path in files:
         check_size(path, MAX_CHECKPOINT_BYTES)
     return files
 
 
 def load_predictor(args: argparse.Namespace, **settings: Any) -> Predictor:
-    from awapose_ext.inference.predictor import Predictor
+    from awapose_ext.predictor import Predictor
 
     return Predictor(
         args.pose,

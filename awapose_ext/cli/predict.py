@@ -6,10 +6,10 @@ from pathlib import Path
 from awapose_ext.cli.models import add_model_arguments, load_predictor, model_files, score
 from awapose_ext.cli.tables import format_table
 from awapose_ext.errors import InputError
-from awapose_ext.inference.inputs import plan_outputs, printable
-from awapose_ext.inference.options import POSE_THRESHOLD
-from awapose_ext.inference.predict import DRAW_THRESHOLD, predict_files
-from awapose_ext.inference.ranks import joined
+from awapose_ext.jobs.inputs import plan_outputs, printable
+from awapose_ext.jobs.predict import DRAW_THRESHOLD, predict_files
+from awapose_ext.jobs.ranks import joined
+from awapose_ext.options import POSE_THRESHOLD
 
 
 def count(text: str) -> int:

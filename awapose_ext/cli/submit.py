@@ -8,9 +8,9 @@ from awapose_ext.cli.models import add_model_arguments, load_predictor, model_fi
 from awapose_ext.cli.tables import format_table
 from awapose_ext.errors import InputError
 from awapose_ext.formats.jrdb_layout import SPLITS
-from awapose_ext.inference.options import POSE_THRESHOLD
-from awapose_ext.inference.ranks import joined
-from awapose_ext.inference.submit import make_submission, plan_submission
+from awapose_ext.jobs.ranks import joined
+from awapose_ext.jobs.submit import make_submission, plan_submission
+from awapose_ext.options import POSE_THRESHOLD
 from awapose_ext.scoring.threshold import Curve
 
 

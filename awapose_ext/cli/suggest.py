@@ -21,8 +21,8 @@ def run(args: argparse.Namespace) -> None:
     if args.out.exists():
         raise InputError(f"{args.out}: exists, and may hold your edits; remove it or choose another --out")
     check_writable(args.out.parent)
-    from awapose_ext.inference.predictor import Predictor
-    from awapose_ext.inference.suggest import suggest_from
+    from awapose_ext.jobs.suggest import suggest_from
+    from awapose_ext.predictor import Predictor
 
     correspondence, distances = suggest_from(args.labels, Predictor(args.pose, pose_config=args.pose_config))
     if not any(correspondence.rows):

@@ -19,6 +19,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     check_not_input([args.out], [Path(name) for name in (args.checkpoint, args.to, args.table, args.stated) if name])
     check_writable(args.out.parent)
-    from awapose_ext.plugin.pose.transfer import transfer
+    from awapose_ext.jobs.transfer import transfer
 
     print(transfer(args.checkpoint, args.to, args.out, table=args.table, stated=args.stated))

@@ -28,6 +28,6 @@ def _wrap_model(init: Callable[..., None], _instance: Any, args: tuple[Any, ...]
     init(*args, **({**kwargs, "device_ids": None} if _on_cpu() else kwargs))
 
 
-def mend(module: ModuleType) -> None:
+def patch(module: ModuleType) -> None:
     wrapt.wrap_function_wrapper(module, "init_dist", _init_dist)
     wrapt.wrap_function_wrapper(module.MMDistributedDataParallel, "__init__", _wrap_model)

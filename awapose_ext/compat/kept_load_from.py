@@ -21,5 +21,5 @@ def first_load_from(config: object) -> str | None:
     return vars(config).get(_NAME)
 
 
-def mend(module: ModuleType) -> None:
+def patch(module: ModuleType) -> None:
     wrapt.wrap_function_wrapper(module.Config, "__init__", _remember)

@@ -17,5 +17,5 @@ def _build(build: Callable[..., Any], _instance: None, args: tuple[Any, ...], kw
     return build(*args, **kwargs)
 
 
-def mend(module: ModuleType) -> None:
+def patch(module: ModuleType) -> None:
     wrapt.wrap_function_wrapper(module.Runner, "build_dataloader", _build)

@@ -38,6 +38,6 @@ def _merge(call: Callable[..., None], config: Any, args: tuple[Any, ...], kwargs
     _relink(call, config, args, kwargs)
 
 
-def mend(module: ModuleType) -> None:
+def patch(module: ModuleType) -> None:
     wrapt.wrap_function_wrapper(module.Config, "__init__", _relink)
     wrapt.wrap_function_wrapper(module.Config, "merge_from_dict", _merge)

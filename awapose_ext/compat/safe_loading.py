@@ -124,7 +124,7 @@ def load(source: str | Path, map_location: Any = "cpu") -> Any:
     return checkpoint
 
 
-def mend(module: ModuleType) -> None:
+def patch(module: ModuleType) -> None:
     _allow_mmengine_values()
 
     def load_safely(filename: str, map_location: Any = None) -> Any:

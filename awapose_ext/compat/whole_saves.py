@@ -8,10 +8,12 @@ from typing import Any
 
 import wrapt
 
+from awapose_ext.urls import is_url
+
 
 def _save(save: Callable[..., None], _instance: None, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
     checkpoint, filename = args
-    if "://" in str(filename):
+    if is_url(filename):
         return save(*args, **kwargs)
     path = Path(filename)
     draft = path.with_name(f".{path.name}.partial")
@@ -24,5 +26,5 @@ def _save(save: Callable[..., None], _instance: None, args: tuple[Any, ...], kwa
         draft.unlink(missing_ok=True)
 
 
-def mend(module: ModuleType) -> None:
+def patch(module: ModuleType) -> None:
     wrapt.wrap_function_wrapper(module, "save_checkpoint", _save)

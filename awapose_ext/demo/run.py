@@ -19,7 +19,7 @@ from awapose_ext.formats.images import read_image, write_image
 from awapose_ext.formats.jrdb_layout import PANORAMA_WIDTH, View
 from awapose_ext.formats.jrdb_submission import Submission
 from awapose_ext.geometry import cylinder
-from awapose_ext.inference.submit import make_submission, plan_submission
+from awapose_ext.jobs.submit import make_submission, plan_submission
 from awapose_ext.preparation.awa import prepare_awa
 from awapose_ext.scoring import pckb
 from awapose_ext.scoring.jrdb import score_jrdb
@@ -93,7 +93,7 @@ def jrdb_demo(out: Path) -> dict[str, Any]:
     detector = _train("detector", "mmdet", "jrdb/faster-rcnn-tiny.py", out, data).checkpoint.find()
     pose = _train("pose", "mmpose", "jrdb/hrnet-tiny.py", out, data).checkpoint.find()
 
-    from awapose_ext.inference.predictor import Predictor
+    from awapose_ext.predictor import Predictor
 
     predictor = Predictor(pose, detector, pose_threshold=0)
 

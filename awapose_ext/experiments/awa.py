@@ -1,12 +1,12 @@
 """The AwA-Pose paper's Table 2: one model for each fold of a protocol."""
 
 from awapose_ext.errors import InputError
-from awapose_ext.experiments.report.awa import awa_report
-from awapose_ext.experiments.report.page import Report
-from awapose_ext.experiments.report.training import describe, learning_curves
+from awapose_ext.experiments.learning_curves import describe, learning_curves
 from awapose_ext.experiments.request import Plan, Request
 from awapose_ext.formats.coco import read_labels
-from awapose_ext.plugin.data_settings import PreparedData, checked
+from awapose_ext.preparation.data_settings import PreparedData, checked
+from awapose_ext.reports.awa import awa_report
+from awapose_ext.reports.page import Report
 from awapose_ext.scoring.pckb_files import evaluate_files
 
 _DUMP = "poses.json"

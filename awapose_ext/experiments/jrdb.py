@@ -4,17 +4,17 @@ import sys
 from pathlib import Path
 
 from awapose_ext.errors import InputError
-from awapose_ext.experiments.report.jrdb import Arm, jrdb_report
-from awapose_ext.experiments.report.page import Report
-from awapose_ext.experiments.report.published import TABLE_3, TABLE_4
-from awapose_ext.experiments.report.training import describe, learning_curves
+from awapose_ext.experiments.learning_curves import describe, learning_curves
 from awapose_ext.experiments.request import Plan, Request
 from awapose_ext.experiments.runs import Run, digest
 from awapose_ext.experiments.steps import BestCheckpoint, Step
 from awapose_ext.formats import jrdb_layout as layout
 from awapose_ext.formats.jrdb_boxes import read_detections
 from awapose_ext.formats.jrdb_submission import Submission
-from awapose_ext.plugin.data_settings import JRDBData, checked
+from awapose_ext.preparation.data_settings import JRDBData, checked
+from awapose_ext.reports.jrdb import Arm, jrdb_report
+from awapose_ext.reports.page import Report
+from awapose_ext.reports.published import TABLE_3, TABLE_4
 from awapose_ext.scoring.jrdb import score_jrdb
 from awapose_ext.shipped import config_path
 

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from awapose_ext.experiments.report.page import Report
 from awapose_ext.experiments.runs import Run
 from awapose_ext.experiments.steps import Step
 from awapose_ext.preparation.awa_folds import FOLDS
+from awapose_ext.reports.page import Report
 from awapose_ext.shipped import config_path
+from awapose_ext.urls import is_url
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Request:
         """`--init`, a file or a URL, as a config setting."""
         if self.init is None:
             return {}
-        return {"init.checkpoint": self.init if "://" in self.init else Path(self.init).absolute()}
+        return {"init.checkpoint": self.init if is_url(self.init) else Path(self.init).absolute()}
 
     def pose_run(self, name: str, shipped: str, settings: Mapping[str, object], inputs: Iterable[Path]) -> Run:
         """A run of the config that was asked for: the user's, the tiny one, or else the `shipped` one."""

@@ -42,17 +42,17 @@ def read_pickle(path: Path, schema: Any) -> Any:
     data, end = path.read_bytes(), 0
     while plain := _PLAIN.match(data, end):
         end = plain.end()
-    mend = "restore it from the authors' repository"
+    fix = "restore it from the authors' repository"
     if data[end : end + 1] != pickle.STOP:
         raise InputError(
             f"{path}: is damaged at byte {end:,}, or holds Python objects, which are never loaded; "
-            f"expected a pickle of dicts, lists, strings and numbers; {mend}"
+            f"expected a pickle of dicts, lists, strings and numbers; {fix}"
         )
     try:
         content = _NoGlobals(io.BytesIO(data)).load()
     except Exception as error:  # pickle documents no limit to what damaged data raises
-        raise InputError(f"{path}: is not a valid pickle: {error}; {mend}") from None
+        raise InputError(f"{path}: is not a valid pickle: {error}; {fix}") from None
     try:
         return msgspec.convert(content, schema)
     except (msgspec.ValidationError, UnicodeError) as error:
-        raise InputError(f"{path}: is not laid out as in AwA-Pose: {error}; {mend}") from None
+        raise InputError(f"{path}: is not laid out as in AwA-Pose: {error}; {fix}") from None

@@ -8,7 +8,7 @@ import numpy as np
 
 from awapose_ext.errors import InputError, some
 from awapose_ext.formats import coco_schema as schema
-from awapose_ext.formats.files import encode_json, read_json, write_bytes
+from awapose_ext.formats.files import encode_json, read_json
 from awapose_ext.formats.labels import Labels
 from awapose_ext.skeletons import AWA
 
@@ -75,7 +75,3 @@ def encode_labels(labels: Labels) -> bytes:
         categories=[schema.from_skeleton(labels.skeleton)],
     )
     return encode_json(document)
-
-
-def write_labels(path: Path, labels: Labels) -> None:
-    write_bytes(path, encode_labels(labels))

@@ -14,7 +14,7 @@ from awapose_ext.formats.files import read_json
 from awapose_ext.formats.jrdb_layout import View, frame_id
 from awapose_ext.formats.jrdb_poses import check_crowding, checked
 from awapose_ext.geometry.boxes import from_xywh
-from awapose_ext.poses import NO_ID, Array
+from awapose_ext.poses import NO_ID, Array, rows_by_image
 
 log = logging.getLogger(__name__)
 
@@ -100,9 +100,8 @@ def read_boxes(path: Path) -> BoxLabels:
 
 
 def _by_frame(image_ids: Array, boxes: Array, scores: Array) -> Detections:
-    order = np.argsort(image_ids, kind="stable")
-    frames, starts = np.unique(image_ids[order], return_index=True)
-    return dict(zip(frames.tolist(), np.split(np.column_stack([boxes, scores])[order], starts[1:]), strict=False))
+    scored = np.column_stack([boxes, scores])
+    return {image_id: scored[rows] for image_id, rows in rows_by_image(image_ids).items()}
 
 
 def _coco_detections(records: list[_Result], path: Path) -> Detections:

@@ -7,7 +7,6 @@ import msgspec
 
 from awapose_ext.errors import InputError
 from awapose_ext.formats.editable import encode_editable, read_editable
-from awapose_ext.formats.files import write_bytes
 from awapose_ext.skeletons import BUILT_IN, Skeleton
 
 VERSION = 1
@@ -34,10 +33,6 @@ def read_skeleton(path: Path) -> Skeleton:
 
 def encode_skeleton(skeleton: Skeleton) -> bytes:
     return encode_editable(asdict(skeleton), VERSION)
-
-
-def write_skeleton(path: Path, skeleton: Skeleton) -> None:
-    write_bytes(path, encode_skeleton(skeleton))
 
 
 def load_skeleton(name_or_path: str | Path) -> Skeleton:

@@ -42,7 +42,7 @@ _ORIENTATIONS = {
     (0, -1, -1, 0): 7,
     (0, -1, 1, 0): 8,
 }
-_MEND = "copy it again, or keep what is readable with `ffmpeg -i OLD NEW.mp4`"
+_ADVICE = "copy it again, or keep what is readable with `ffmpeg -i OLD NEW.mp4`"
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ def _opened(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
         try:
             yield container, stream
         except av.FFmpegError as error:
-            raise InputError(f"{path}: is truncated or damaged ({error.strerror}); {_MEND}") from None
+            raise InputError(f"{path}: is truncated or damaged ({error.strerror}); {_ADVICE}") from None
 
 
 def _rate(stream: av.VideoStream) -> Fraction:
@@ -111,11 +111,11 @@ def _decode(container: InputContainer, stream: av.VideoStream, path: Path) -> It
             reached = max(reached, float((packet.pts + (packet.duration or 0)) * packet.time_base))
         if packet.stream is stream:
             if packet.is_corrupt and not broadcast:
-                raise InputError(f"{path}: is truncated or damaged at {reached:.1f} s; {_MEND}")
+                raise InputError(f"{path}: is truncated or damaged at {reached:.1f} s; {_ADVICE}")
             yield from stream.decode(packet)
     promised = (container.duration or 0) / av.time_base
     if not broadcast and promised - reached > max(3 / float(_rate(stream)), min(1.0, promised / 10)):
-        raise InputError(f"{path}: is truncated: it ends at {reached:.1f} s of {promised:.1f} s; {_MEND}")
+        raise InputError(f"{path}: is truncated: it ends at {reached:.1f} s of {promised:.1f} s; {_ADVICE}")
 
 
 def _orientation(frame: av.VideoFrame) -> int:
@@ -133,7 +133,7 @@ def open_video(path: Path) -> Video:
     with _opened(path) as (container, stream):
         first = next(_decode(container, stream, path), None)
         if first is None:
-            raise InputError(f"{path}: has no frames; {_MEND}")
+            raise InputError(f"{path}: has no frames; {_ADVICE}")
         orientation, rate = _orientation(first), _rate(stream)
         length = stream.frames or max(round((container.duration or 0) / av.time_base * rate), 0)
         aspect = Fraction(stream.sample_aspect_ratio or 1)

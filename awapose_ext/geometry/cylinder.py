@@ -62,10 +62,6 @@ def shift_image(image: Array, dx: int) -> Array:
     return np.roll(image, dx, axis=1)
 
 
-def shift_points(points: Array, dx: float, width: float) -> Array:
-    return wrap_points(points + np.array([dx, 0]), width)
-
-
 def shift_boxes(boxes: Array, dx: float, width: float) -> Array:
     return wrap_boxes(boxes + np.array([dx, 0, dx, 0]), width)
 

@@ -12,7 +12,7 @@ from mmengine.model import is_model_wrapper
 from mmengine.registry import HOOKS
 from torch import Tensor, nn
 
-from awapose_ext.acceleration import can_compile, has_bf16, in_low_precision, keep_freed_memory
+from awapose_ext.engines.precision import can_compile, has_bf16, in_low_precision, keep_freed_memory
 
 _TIMED_STEPS = range(3, 8)
 _SECONDS_THAT_REPAY_COMPILING = 900
@@ -125,7 +125,7 @@ def _speed_up_detector(model: nn.Module, device: torch.device) -> None:
 
 
 def _set_fused(optimizer: torch.optim.Optimizer, fused: bool) -> None:
-    """Also mend a state resumed from the other path: a fused step assumes that it is laid out like its parameter."""
+    """Also fix a state resumed from the other path: a fused step assumes that it is laid out like its parameter."""
     if "fused" not in optimizer.defaults:
         return
     for group in optimizer.param_groups:

@@ -14,10 +14,11 @@ from awapose_ext.formats.skeleton_file import encode_skeleton
 from awapose_ext.preparation.custom_labels import gather
 from awapose_ext.preparation.outcome import LeftOut, write_together
 from awapose_ext.preparation.photo_search import Pixels
-from awapose_ext.preparation.sides import infer_pairs, parse_pairs
 from awapose_ext.preparation.splits import SPLITS, Split, complete_split
 from awapose_ext.shipped import config_path
 from awapose_ext.skeletons import Skeleton
+from awapose_ext.skeletons.sides import infer_pairs, parse_pairs
+from awapose_ext.urls import is_url
 
 log = logging.getLogger(__name__)
 
@@ -121,7 +122,7 @@ def _start(init: str | None, table: Path | None) -> str:
         return ""
     if table:
         read_table(table)
-    if not init.startswith(("http://", "https://")):
+    if not is_url(init):
         if not Path(init).is_file():
             raise InputError(f"{init}: no such file; --init takes a checkpoint's path or URL")
         init = str(Path(init).resolve())

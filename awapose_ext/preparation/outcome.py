@@ -18,10 +18,10 @@ class LeftOut(defaultdict[str, list[str]]):
     def add_missing(self, names: Sequence[str], total: int, folder: object, *, skip: bool) -> None:
         """Record photos that are not on disk, or refuse them."""
         if names and (not skip or len(names) == total):
-            mend = "" if len(names) == total else ", or leave them out with --skip-missing"
+            fix = "" if len(names) == total else ", or leave them out with --skip-missing"
             raise InputError(
                 f"{folder}: {len(names):,} of {total:,} labelled photos are missing: {some(names)}. "
-                f"Name their folder with --images{mend}"
+                f"Name their folder with --images{fix}"
             )
         if names:
             self["photos missing from disk"] += names

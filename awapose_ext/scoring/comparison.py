@@ -8,9 +8,8 @@ import numpy as np
 from awapose_ext.errors import InputError
 from awapose_ext.formats.jrdb_layout import View
 from awapose_ext.formats.jrdb_poses import PoseLabels
-from awapose_ext.geometry import boxes, cylinder
+from awapose_ext.geometry import boxes, cylinder, oks
 from awapose_ext.poses import Array, Poses
-from awapose_ext.scoring import oks
 from awapose_ext.skeletons import JRDB
 
 MAX_PAIRS = 50_000_000

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from awapose_ext.geometry import boxes, cylinder
+from awapose_ext.geometry.oks import joint_similarity
 from awapose_ext.poses import Array
 from awapose_ext.scoring.comparison import Comparison
 from awapose_ext.scoring.joint_ap import precision_envelope
-from awapose_ext.scoring.oks import joint_similarity
 from awapose_ext.skeletons import JRDB
 
 THRESHOLDS = np.linspace(0.5, 0.95, 10)

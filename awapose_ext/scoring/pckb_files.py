@@ -15,7 +15,7 @@ from awapose_ext.formats.labels import Labels, Photo
 from awapose_ext.formats.poses_file import Predictions, read_predictions
 from awapose_ext.geometry.boxes import around
 from awapose_ext.geometry.cylinder import iou
-from awapose_ext.poses import NO_ID, Array, Poses
+from awapose_ext.poses import NO_ID, Array, Poses, rows_by_image
 from awapose_ext.scoring.pckb import PointErrors, point_errors, summarise
 from awapose_ext.skeletons import Skeleton
 from awapose_ext.skeletons.skeleton import name_key
@@ -72,7 +72,7 @@ def match(labels: Labels, predictions: Predictions) -> tuple[Poses, dict[str, in
         same = {i: i for i in labels.photos}
     else:
         same = _same_photos(labels.photos, predictions.photos)
-    wanted, offered = _rows_by_image(truth), _rows_by_image(poses)
+    wanted, offered = rows_by_image(truth.image_ids), rows_by_image(poses.image_ids)
     groups = [(rows, offered[same[i]]) for i, rows in wanted.items() if same.get(i) in offered]
     if len(poses) and not set(same.values()) & set(offered):
         key = "image id" if predictions.photos is None else "file name"
@@ -96,13 +96,6 @@ def match(labels: Labels, predictions: Predictions) -> tuple[Poses, dict[str, in
     nothing = Poses.of(np.full((1, len(labels.skeleton), 2), np.nan), 0, pose_scores=0)
     predicted = Poses.concatenate([poses, nothing])[chosen].with_(image_ids=truth.image_ids, ids=truth.ids)
     return predicted, {**{rule: counts[rule] for rule in MATCHING}, "unused_predictions": len(poses) - matched}
-
-
-def _rows_by_image(poses: Poses) -> dict[int, list[int]]:
-    rows = defaultdict(list)
-    for row, image_id in enumerate(poses.image_ids.tolist()):
-        rows[image_id].append(row)
-    return dict(rows)
 
 
 def _assign(truth: Poses, poses: Poses, use_ids: bool) -> list[tuple[int, int, str]]:

@@ -11,7 +11,7 @@ from awapose_ext.formats.jrdb_layout import View
 from awapose_ext.formats.jrdb_poses import PoseLabels
 from awapose_ext.geometry import boxes as flat
 from awapose_ext.geometry.cylinder import iou
-from awapose_ext.poses import NO_ID, Array, Poses
+from awapose_ext.poses import NO_ID, Array, Poses, rows_by_image
 from awapose_ext.scoring.comparison import Comparison, all_pairs, check_pairs, find_pairs
 from awapose_ext.scoring.ospa import frame_ospa
 
@@ -54,12 +54,10 @@ def _on_ignore_boxes(view: View, labels: Poses, label_boxes: Array, predictions:
     frames, ignore_boxes = boxes.image_ids[ignored], boxes.boxes[ignored]
     predicted = _pose_boxes(predictions.keypoints, view)
     _, hit = find_pairs(predictions.image_ids, frames, lambda p, b: iou(predicted[p], ignore_boxes[b], None) > 0.8)
-    by_frame = np.argsort(predictions.image_ids, kind="stable")
-    predicted_frames = predictions.image_ids[by_frame]
+    box_rows, pose_rows = rows_by_image(frames), rows_by_image(predictions.image_ids)
     removed = [np.zeros(0, np.int64)]
     for frame in np.unique(frames[hit]):  # each frame's whole matrix, since its shape decides ties
-        rows = slice(*np.searchsorted(frames, [frame, frame + 1]))
-        columns = by_frame[slice(*np.searchsorted(predicted_frames, [frame, frame + 1]))]
+        rows, columns = box_rows[frame], pose_rows[frame]
         overlap = iou(ignore_boxes[rows, None], predicted[None, columns], None)
         overlap[overlap <= 0.8] = 0
         i, j = linear_sum_assignment(overlap, maximize=True)

@@ -64,8 +64,8 @@ def _file_problems(
     elif len(file.images):
         yield "has an `images` key; remove it"
     records = file if isinstance(file, list) else file.annotations
-    for key, mend in (("bbox", "add x, y, width and height"), ("score", "add one")):
-        yield from _records(np.array([getattr(record, key) is None for record in records]), f"no {key}; {mend}")
+    for key, fix in (("bbox", "add x, y, width and height"), ("score", "add one")):
+        yield from _records(np.array([getattr(record, key) is None for record in records]), f"no {key}; {fix}")
     decimal = np.array([float in (type(record.image_id), type(record.track_id)) for record in records], bool)
     yield from _records(decimal, "an id has a decimal point; write image_id and track_id as integers")
     untracked = np.array([record.track_id is None for record in records], bool)

@@ -1,6 +1,7 @@
 """AwA-Pose's 39 keypoints. Left and right are the animal's own; 'thai' is the release's spelling of thigh."""
 
-from awapose_ext.skeletons.skeleton import Skeleton, chains, pairs_by_word
+from awapose_ext.skeletons.sides import infer_pairs
+from awapose_ext.skeletons.skeleton import Skeleton, chains
 
 _UPPER = (
     *("nose", "upper_jaw", "lower_jaw", "mouth_end_right", "mouth_end_left"),
@@ -28,7 +29,7 @@ _EACH_SIDE = (
 AWA = Skeleton(
     name="awa",
     keypoints=_UPPER + _LOWER,
-    flip_pairs=pairs_by_word(_UPPER + _LOWER),
+    flip_pairs=infer_pairs(_UPPER + _LOWER)[0],
     edges=chains(
         "left_eye > right_eye",
         "mouth_end_left > mouth_end_right",

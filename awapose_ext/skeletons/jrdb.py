@@ -1,6 +1,7 @@
 """JRDB-Pose's 17 joints, named as in the label files."""
 
-from awapose_ext.skeletons.skeleton import Skeleton, chains, pairs_by_word
+from awapose_ext.skeletons.sides import infer_pairs
+from awapose_ext.skeletons.skeleton import Skeleton, chains
 
 _SIGMAS = {
     "head": 0.079,
@@ -26,7 +27,7 @@ _NAMES = tuple(_SIGMAS)
 JRDB = Skeleton(
     name="jrdb",
     keypoints=_NAMES,
-    flip_pairs=pairs_by_word(_NAMES),
+    flip_pairs=infer_pairs(_NAMES)[0],
     edges=chains(
         "right eye > left eye",
         "head > center shoulder > center hip",

@@ -12,6 +12,7 @@ from typing import Any
 
 from awapose_ext.errors import InputError, some
 from awapose_ext.limits import MAX_KEYPOINTS
+from awapose_ext.skeletons.sides import is_right
 
 Colour = tuple[int, int, int]
 # RGB, from Okabe and Ito's palette, which colour-blind readers can tell apart.
@@ -122,22 +123,14 @@ class Skeleton:
         # MMPose does not record which of a pair is the left one; ours carry it in their colour.
         colours = dict(zip(names, (tuple(colour) for colour in meta.get("keypoint_colors", ())), strict=False))
 
-        def is_right(name: str) -> bool:
-            return colours.get(name) == RIGHT or bool(re.search(r"right|(^|_)r(_|$)", name_key(name)))
-
         return cls(
             str(meta.get("dataset_name", "unnamed")),
             tuple(names),
-            tuple((b, a) if is_right(a) else (a, b) for a, b in pairs),
+            tuple((b, a) if colours.get(a) == RIGHT or is_right(a) else (a, b) for a, b in pairs),
             tuple((names[a], names[b]) for a, b in meta.get("skeleton_links", ())),
             tuple(names[i] for i in meta.get("upper_body_ids", ())),
             tuple(float(sigma) for sigma in meta.get("sigmas", ())),
         )
-
-
-def pairs_by_word(names: tuple[str, ...], left: str = "left", right: str = "right") -> tuple[tuple[str, str], ...]:
-    """The (left, right) pairs among names that differ only in these two words."""
-    return tuple((name, name.replace(left, right)) for name in names if left in name)
 
 
 def chains(*paths: str) -> tuple[tuple[str, str], ...]:

@@ -1,6 +1,7 @@
 """The skeletons of the published checkpoints that training starts from, named as MMPose names them."""
 
-from awapose_ext.skeletons.skeleton import Skeleton, chains, pairs_by_word
+from awapose_ext.skeletons.sides import infer_pairs
+from awapose_ext.skeletons.skeleton import Skeleton, chains
 
 _SIDES = ("left", "right")
 _COCO_SIGMAS = dict(eye=0.025, ear=0.035, shoulder=0.079, elbow=0.072, wrist=0.062, hip=0.107, knee=0.087, ankle=0.089)
@@ -9,7 +10,7 @@ _COCO = ("nose", *(f"{side}_{part}" for part in _COCO_SIGMAS for side in _SIDES)
 COCO = Skeleton(
     name="coco",
     keypoints=_COCO,
-    flip_pairs=pairs_by_word(_COCO),
+    flip_pairs=infer_pairs(_COCO)[0],
     edges=chains(
         *(f"left_{part} > right_{part}" for part in ("eye", "shoulder", "hip")),
         *(f"nose > {side}_eye > {side}_ear > {side}_shoulder > {side}_elbow > {side}_wrist" for side in _SIDES),
@@ -28,7 +29,7 @@ _AP10K = (
 AP10K = Skeleton(
     name="ap10k",
     keypoints=_AP10K,
-    flip_pairs=pairs_by_word(_AP10K, "L_", "R_"),
+    flip_pairs=infer_pairs(_AP10K)[0],
     edges=chains(
         "Nose > L_Eye > R_Eye > Nose > Neck > Root of tail",
         *(f"Neck > {side}_Shoulder > {side}_Elbow > {side}_F_Paw" for side in "LR"),

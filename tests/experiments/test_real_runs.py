@@ -12,7 +12,7 @@ import pytest
 
 from awapose_ext.demo.panoramas import generate_jrdb
 from awapose_ext.demo.quadrupeds import generate_awa
-from awapose_ext.experiments.report.training import read_scalars
+from awapose_ext.experiments.learning_curves import read_scalars
 from awapose_ext.preparation.awa import prepare_awa
 
 EVERY_EPOCH = ["train_cfg.val_interval=1", "default_hooks.checkpoint.interval=1"]

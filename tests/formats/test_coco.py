@@ -8,7 +8,7 @@ from label_samples import altered, coco, result_or_refusal, save, skeletons
 from pycocotools.coco import COCO
 
 from awapose_ext.errors import InputError
-from awapose_ext.formats.coco import read_labels, write_labels
+from awapose_ext.formats.coco import encode_labels, read_labels
 from awapose_ext.formats.labels import Info, Labels, Photo
 from awapose_ext.formats.poses_file import read_predictions, writing_poses
 from awapose_ext.poses import Poses
@@ -42,7 +42,7 @@ def assert_same_poses(a, b):
 
 @given(labelled())
 def test_labels_round_trip(tmp_path, labels):
-    write_labels(tmp_path / "labels.json", labels)
+    (tmp_path / "labels.json").write_bytes(encode_labels(labels))
     back = read_labels(tmp_path / "labels.json")
     assert (back.photos, back.skeleton, back.info) == (labels.photos, labels.skeleton, labels.info)
     assert_same_poses(back.poses, labels.poses)
@@ -62,7 +62,7 @@ def test_predictions_round_trip_exactly(tmp_path, labels, label_ids):
 def test_pycocotools_opens_labels_and_predictions(tmp_path):
     poses = Poses.of(np.ones((1, 39, 2)), 2, boxes=[1, 2, 11, 22], image_ids=7, ids=1)
     labels = Labels({7: Photo(7, "fox/fox_1.jpg", 64, 48)}, poses, AWA)
-    write_labels(tmp_path / "labels.json", labels)
+    (tmp_path / "labels.json").write_bytes(encode_labels(labels))
     with writing_poses(tmp_path / "poses.json", AWA) as writer:
         writer.add(labels.photos[7], poses)
     truth = COCO(tmp_path / "labels.json")

@@ -8,7 +8,7 @@ from label_samples import altered, result_or_refusal, save, skeletons
 
 from awapose_ext.errors import InputError
 from awapose_ext.formats.correspondence_file import read_table, write_table
-from awapose_ext.formats.skeleton_file import load_skeleton, read_skeleton, write_skeleton
+from awapose_ext.formats.skeleton_file import encode_skeleton, load_skeleton, read_skeleton
 from awapose_ext.skeletons import JRDB, Skeleton
 
 SKELETON, TABLE = (Path(__file__).parents[1] / f"fixtures/{name}-v1.json" for name in ("skeleton", "correspondence"))
@@ -16,7 +16,7 @@ SKELETON, TABLE = (Path(__file__).parents[1] / f"fixtures/{name}-v1.json" for na
 
 @given(skeletons())
 def test_skeleton_round_trip(tmp_path, skeleton):
-    write_skeleton(tmp_path / "s.json", skeleton)
+    (tmp_path / "s.json").write_bytes(encode_skeleton(skeleton))
     assert read_skeleton(tmp_path / "s.json") == skeleton
 
 

@@ -16,12 +16,16 @@ def random_boxes(seed, count=25):
     return np.hstack([corner, corner + random.integers(8, 900, (count, 2))]) / 8
 
 
+def shifted(points, dx, width):
+    return cylinder.wrap_points(points + np.array([dx, 0]), width)
+
+
 @given(seeds, shifts)
 def test_a_shift_and_its_inverse_change_nothing(seed, dx):
     found = random_boxes(seed)
     image = np.random.default_rng(seed).integers(0, 255, (4, WIDTH, 3))
     assert (cylinder.shift_boxes(cylinder.shift_boxes(found, dx, WIDTH), -dx, WIDTH) == found).all()
-    assert (cylinder.shift_points(cylinder.shift_points(found[:, :2], dx, WIDTH), -dx, WIDTH) == found[:, :2]).all()
+    assert (shifted(shifted(found[:, :2], dx, WIDTH), -dx, WIDTH) == found[:, :2]).all()
     assert (cylinder.shift_image(cylinder.shift_image(image, dx), -dx) == image).all()
 
 
@@ -42,7 +46,7 @@ def test_boxes_meet_across_the_seam_only_on_a_cylinder():
 @given(seeds, shifts)
 def test_a_poses_box_is_tight_wherever_the_seam_is(seed, dx):
     whole = np.random.default_rng(seed).integers(0, 120, (5, 17, 2)).astype(float)
-    wrapped = cylinder.shift_points(whole, dx, WIDTH)
+    wrapped = shifted(whole, dx, WIDTH)
     found = cylinder.pose_boxes(wrapped, WIDTH)
     assert (found == cylinder.shift_boxes(boxes.around(whole), dx, WIDTH)).all()
     assert (boxes.around(cylinder.nearest_points(wrapped, boxes.centres(found), WIDTH)) == found).all()

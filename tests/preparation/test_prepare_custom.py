@@ -11,8 +11,8 @@ from awapose_ext.formats.coco import read_labels
 from awapose_ext.formats.correspondence_file import write_table
 from awapose_ext.formats.skeleton_file import read_skeleton
 from awapose_ext.preparation.custom import prepare_custom
-from awapose_ext.preparation.sides import infer_pairs
 from awapose_ext.skeletons import BUILT_IN, Skeleton
+from awapose_ext.skeletons.sides import infer_pairs
 
 
 def export(path, count=3, folder=None, prefix="p", **options):

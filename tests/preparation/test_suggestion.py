@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from awapose_ext.formats.coco import read_labels, write_labels
+from awapose_ext.formats.coco import encode_labels, read_labels
 from awapose_ext.formats.correspondence_file import read_table
 from awapose_ext.formats.jrdb_layout import View, pose_file
 from awapose_ext.formats.jrdb_poses import read_labels as read_jrdb
@@ -32,7 +32,7 @@ def test_suggest_finds_renamed_keypoints_and_transfer_reads_its_table(awapose, j
     poses = source.poses.with_(keypoints=source.poses.keypoints[:, order], scores=2, boxes=boxes, ids=range(len(boxes)))
     photos = {i: Photo(i, name) for i, name in source.frames.items()}
     labels = Labels(photos, poses, Skeleton("mine", tuple(known)), Info(image_root=str(jrdb_root / "images")))
-    write_labels(tmp_path / "train.json", labels)
+    (tmp_path / "train.json").write_bytes(encode_labels(labels))
     assert len(read_labels(tmp_path / "train.json").poses) > 30
 
     command = ["suggest", tmp_path / "train.json", "--pose", pose_checkpoint, "--out", table := tmp_path / "table.json"]

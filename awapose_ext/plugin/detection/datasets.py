@@ -12,8 +12,8 @@ from mmengine.logging import print_log
 
 from awapose_ext.formats import jrdb_boxes, jrdb_layout
 from awapose_ext.geometry import boxes, crops, cylinder
-from awapose_ext.plugin.data_settings import FRAMES_PER_VIEW, JRDBData, PreparedData, checked
-from awapose_ext.poses import NO_ID, Array
+from awapose_ext.poses import NO_ID, Array, rows_by_image
+from awapose_ext.preparation.data_settings import FRAMES_PER_VIEW, JRDBData, PreparedData, checked
 
 _SAME_PERSON_IOU = 0.3
 
@@ -52,15 +52,13 @@ class PreparedDetectionDataset(BaseDataset):
 
 
 class _ByFrame:
-    """Columns of one view, sorted so that a frame's rows can be sliced out."""
+    """Columns of one view, from which a frame's rows are picked."""
 
     def __init__(self, image_ids: Array, *columns: Array) -> None:
-        order = np.argsort(image_ids, kind="stable")
-        self.image_ids, self.columns = image_ids[order], [column[order] for column in columns]
+        self.rows, self.columns = rows_by_image(image_ids), columns
 
     def __getitem__(self, image_id: int) -> list[Array]:
-        rows = slice(*np.searchsorted(self.image_ids, [image_id, image_id + 1]))
-        return [column[rows] for column in self.columns]
+        return [column[self.rows.get(image_id, slice(0))] for column in self.columns]
 
 
 def without_pose(labelled: Array, numbers: Array, posed: Array, tracks: Array, width: int | None) -> Array:

@@ -21,10 +21,10 @@ from awapose_ext.formats import jrdb_boxes, jrdb_layout
 from awapose_ext.formats.jrdb_layout import View
 from awapose_ext.formats.jrdb_poses import PoseLabels
 from awapose_ext.geometry import boxes, crops, cylinder
-from awapose_ext.plugin.data_settings import FRAMES_PER_VIEW, JRDBData, PreparedData, checked
 from awapose_ext.poses import Poses
-from awapose_ext.scoring.selection import DETECTION_THRESHOLD, select_boxes
+from awapose_ext.preparation.data_settings import FRAMES_PER_VIEW, JRDBData, PreparedData, checked
 from awapose_ext.skeletons import AWA, JRDB, Skeleton
+from awapose_ext.tracking.selection import DETECTION_THRESHOLD, select_boxes
 
 _SAMPLE_META = ("dataset_name", "upper_body_ids", "lower_body_ids", "flip_pairs", "flip_indices", "skeleton_links")
 

@@ -11,9 +11,9 @@ from mmpose.registry import HOOKS
 from awapose_ext.compat.kept_load_from import first_load_from
 from awapose_ext.errors import InputError, some
 from awapose_ext.plugin.checkpoints import HEAD, Checkpoint, normalise, skeleton_of
-from awapose_ext.plugin.data_settings import checked
 from awapose_ext.plugin.fast_training import bare_model
 from awapose_ext.plugin.pose import nearest_match
+from awapose_ext.preparation.data_settings import checked
 from awapose_ext.skeletons import Skeleton
 
 

@@ -20,12 +20,12 @@ from awapose_ext.formats.jrdb_submission import as_submitted, write_view
 from awapose_ext.formats.labels import Info
 from awapose_ext.formats.poses_file import Predictions, writing_poses
 from awapose_ext.geometry import cylinder
-from awapose_ext.plugin.data_settings import FRAMES_PER_VIEW
 from awapose_ext.poses import Poses
+from awapose_ext.preparation.data_settings import FRAMES_PER_VIEW
 from awapose_ext.scoring import pckb, pckb_files
 from awapose_ext.scoring.jrdb import score_jrdb
-from awapose_ext.scoring.selection import POSE_THRESHOLD, pose_scores, select_poses
 from awapose_ext.skeletons import JRDB
+from awapose_ext.tracking.selection import POSE_THRESHOLD, pose_scores, select_poses
 
 
 class _PosesMetric(BaseMetric):

@@ -1,0 +1,1 @@
+"""Running a network fast. This package knows tensors, and nothing about poses."""

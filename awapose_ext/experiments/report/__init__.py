@@ -1,1 +1,0 @@
-"""Reports: tables as CSV and JSON, and one HTML page that needs no other file. No torch."""

@@ -1,0 +1,136 @@
+"""An MMDetection detector: from an image to the boxes of people or animals."""
+
+import logging
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+from mmcv.transforms import Compose
+from mmdet.datasets.transforms import Resize
+from mmdet.evaluation import get_classes
+from mmdet.models.dense_heads.base_dense_head import BaseDenseHead
+from torch import Tensor
+
+from awapose_ext.engines.auto import make_engine
+from awapose_ext.engines.network import Network, weights_digest
+from awapose_ext.engines.precision import has_bf16
+from awapose_ext.engines.roi_head import speed_up_roi_head
+from awapose_ext.errors import InputError, some
+from awapose_ext.geometry import boxes, cylinder
+from awapose_ext.models.building import build_model, building, for_inference, read_config, test_pipeline
+from awapose_ext.plugin.checkpoints import read_checkpoint
+from awapose_ext.poses import Array
+from awapose_ext.skeletons import Skeleton
+from awapose_ext.skeletons.skeleton import name_key
+
+log = logging.getLogger(__name__)
+
+PEOPLE = ("person", "pedestrian", "human")
+QUADRUPEDS = ("cat", "dog", "horse", "sheep", "cow", "elephant", "bear", "zebra", "giraffe", "animal")
+SEAM_OVERLAP = 0.4
+"""How far a panorama is continued past each edge, as a share of its height. Anyone twice as wide is still whole."""
+
+
+def classes_for(skeleton: Skeleton) -> tuple[str, ...]:
+    human = {"left_shoulder", "left_wrist"} <= set(map(name_key, skeleton.keypoints))
+    return PEOPLE if human else (*QUADRUPEDS, skeleton.name)
+
+
+def _keeping_height(step: dict[str, Any]) -> Any:
+    """A limit on the long side, such as COCO's 1333, would shrink a panorama's people to a few pixels."""
+    if step["type"].endswith("Resize") and step.get("keep_ratio") and isinstance(step.get("scale"), list | tuple):
+        height = min(step["scale"])
+
+        def resize(results: dict[str, Any]) -> dict[str, Any]:
+            factor = min(1.0, height / results["img_shape"][0])
+            return Resize(scale_factor=factor)(results)
+
+        return resize
+    return step
+
+
+class Detector:
+    def __init__(self, source: str | Path, config_file: str | Path | None, backend: str, device: torch.device) -> None:
+        checkpoint = read_checkpoint(source)
+        config, trusted = read_config(checkpoint, source, config_file, "--detector-config")
+        self.source = source
+        with building("mmdet", source):
+            if "PoseEstimator" in str(config["model"]["type"]):
+                raise InputError(f"{source}: is a pose model; expected a detector from MMDetection")
+            settings = for_inference(config["model"], "mmdet", source, trusted)
+            steps = [step for step in test_pipeline(config) if not step["type"].rpartition(".")[2].startswith("Load")]
+            steps = for_inference(steps, "mmdet", source, trusted)
+            self.model = build_model("mmdet", settings, checkpoint, source).to(device)
+            self.pipelines = {False: Compose(steps), True: Compose(list(map(_keeping_height, steps)))}
+            meta = {str(key).lower(): value for key, value in checkpoint["meta"].items()}
+            named = {key.lower(): value for key, value in (meta.get("dataset_meta") or meta).items()}.get("classes")
+            self.classes = [str(name) for name in named or ()] or _unnamed_classes(self.model)
+        self.wanted = np.ones(len(self.classes), bool)
+        self.structure = repr((settings, steps))
+        if getattr(getattr(self.model, "roi_head", None), "with_mask", False):
+            self.model.roi_head.mask_head = None
+        head = getattr(self.model, "rpn_head", None) or getattr(self.model, "bbox_head", None)
+        dense = isinstance(head, BaseDenseHead) and type(head).predict is BaseDenseHead.predict
+        self.network = Network(self.model, head if dense else None, features=True)
+        self.engine = make_engine(self.network, backend, device, self.structure)
+        self._hand_over()
+        if backend == "auto" and device.type == "cpu" and hasattr(self.model, "roi_head"):
+            speed_up_roi_head(self.model.roi_head, has_bf16(device))
+
+    def _hand_over(self) -> None:
+        """The model's own `predict` goes on as usual, but gets its features and dense outputs from the engine."""
+        outputs: list[Any] = []
+
+        def extract_feat(images: Tensor) -> Any:
+            features, dense = self.network.nest(self.engine(images))
+            outputs[:] = [dense]
+            return features
+
+        self.model.extract_feat = extract_feat
+        head: Any = self.network.head
+        if head is not None:
+            head.predict = lambda _features, samples, rescale=False: head.predict_by_feat(
+                *outputs.pop(), batch_img_metas=[sample.metainfo for sample in samples], rescale=rescale
+            )
+
+    def digest(self) -> str:
+        return weights_digest(self.model) + self.structure + repr(self.wanted.tolist())
+
+    def keep_classes(self, names: Collection[str], required: bool) -> None:
+        """Keep only these classes. Unless they are `required`, a detector with none of them keeps all its own."""
+        keys, own = set(map(name_key, names)), list(map(name_key, self.classes))
+        if required and (unknown := sorted(keys - set(own))):
+            raise InputError(f"{self.source}: has no class {some(unknown)}; it has {some(self.classes, 100)}")
+        if keys & set(own):
+            self.wanted = np.isin(own, list(keys))
+        elif len(own) > 1:
+            log.warning("%s: none of its classes is known to suit the skeleton, so all are kept", self.source)
+
+    def __call__(self, rgb: Array, panorama: bool) -> Array:
+        """(N, 5) x1, y1, x2, y2 and score, not thresholded. At a seam a box may pass either edge, or be doubled."""
+        if not panorama:
+            return self._detect(rgb, False)
+        height, width = rgb.shape[:2]
+        overlap = min(round(SEAM_OVERLAP * height), width // 2)
+        found = self._detect(cylinder.columns(rgb, -overlap, width + overlap), True) - [overlap, 0, overlap, 0, 0]
+        # Further out are second views of people, and pieces of them that the padding's own edge has cut.
+        middle, slack = boxes.centres(found[:, :4])[:, 0], overlap / 8
+        return found[(middle >= -slack) & (middle < width + slack)]
+
+    @torch.inference_mode()
+    def _detect(self, rgb: Array, panorama: bool) -> Array:
+        size = rgb.shape[:2]
+        image = dict(img=cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), img_shape=size, ori_shape=size, img_id=0, img_path=None)
+        packed = self.pipelines[panorama](dict(image, scale_factor=(1.0, 1.0)))
+        (sample,) = self.model.test_step({key: [value] for key, value in packed.items()})
+        found = sample.pred_instances.cpu().numpy()
+        return np.column_stack([found.bboxes, found.scores]).astype(np.float64)[self.wanted[found.labels]]
+
+
+def _unnamed_classes(model: Any) -> Sequence[str]:
+    """Like MMDetection, take 80 unnamed classes to be COCO's."""
+    count = next(m.num_classes for m in reversed(list(model.modules())) if hasattr(m, "num_classes"))
+    return get_classes("coco") if count == 80 else [f"class {i}" for i in range(count)]

@@ -1,0 +1,187 @@
+"""The one path from pixels to poses, for the Python API, `predict` and `submit`."""
+
+import hashlib
+import os
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+
+from awapose_ext import __version__
+from awapose_ext.errors import InputError
+from awapose_ext.formats.images import read_image
+from awapose_ext.formats.skeleton_file import load_skeleton
+from awapose_ext.geometry import cylinder
+from awapose_ext.models import arguments
+from awapose_ext.models.pose_model import PoseModel, Subject
+from awapose_ext.options import BACKENDS, DETECTION_THRESHOLD, POSE_THRESHOLD
+from awapose_ext.poses import Array, Poses
+from awapose_ext.skeletons import Skeleton, find_correspondence
+from awapose_ext.tracking import selection
+
+Key = TypeVar("Key")
+_FRAMES_AHEAD = 2
+_BYTES_HELD = 64 << 20
+"""Frames wait for a full batch of crops only while they take less memory than this."""
+_CROPS_THAT_REPAY_PREPARING = 48
+_CROPS_PER_DETECTED_FRAME = 8
+
+
+@dataclass(frozen=True)
+class _Frame:
+    """`boxes` is (N, 5) x1, y1, x2, y2 and score. Only `detected` ones are filtered."""
+
+    key: Any
+    rgb: Array
+    boxes: Array
+    detected: bool
+    width: int | None
+
+
+class Predictor:
+    """A top-down pose model, with a detector if you have one.
+
+    Args:
+        pose: A path or URL: an MMPose top-down checkpoint, the AwA-Pose authors' one, or from `awapose export`.
+        detector: An MMDetection checkpoint. Without one, and without boxes, the whole image is the box.
+        pose_config, detector_config: A config file, for a checkpoint that holds none. Unlike a checkpoint's, it is run.
+        skeleton: Give this skeleton in place of the model's own, by the nearest match: 'jrdb', 'awa' or a file.
+        panorama: Treat images as cylinders. Keypoints then have x modulo the width.
+        device: By default this process's GPU, if there is one.
+        backend: 'auto' for the fastest path, or 'reference' for plain float32.
+        detection_threshold, pose_threshold: The least scores for a detector's box, and for the pose found in it.
+        classes: The detector's classes to keep. By default people or quadrupeds, to suit the skeleton.
+    """
+
+    def __init__(
+        self,
+        pose: str | os.PathLike[str],
+        detector: str | os.PathLike[str] | None = None,
+        *,
+        pose_config: str | Path | None = None,
+        detector_config: str | Path | None = None,
+        skeleton: str | Path | Skeleton | None = None,
+        panorama: bool = False,
+        device: str | torch.device | None = None,
+        backend: str = "auto",
+        detection_threshold: float = DETECTION_THRESHOLD,
+        pose_threshold: float = POSE_THRESHOLD,
+        classes: Collection[str] | None = None,
+    ) -> None:
+        if backend not in BACKENDS:
+            raise InputError(f"backend is {backend!r}; expected one of {', '.join(BACKENDS)}")
+        self.panorama, self.detection_threshold, self.pose_threshold = panorama, detection_threshold, pose_threshold
+        self.device = arguments.device(device)
+        wanted = skeleton if skeleton is None or isinstance(skeleton, Skeleton) else load_skeleton(skeleton)
+        self.pose = PoseModel.load(os.fspath(pose), pose_config, backend, self.device)
+        own = self.pose.spec.skeleton
+        self.skeleton = wanted or own
+        try:
+            self._match = None if self.skeleton.same_keypoints(own) else find_correspondence(own, self.skeleton)
+        except InputError as error:
+            raise InputError(f"{pose}: {error}") from None
+        self.detector = None
+        if detector is not None:
+            from awapose_ext.models.detector import Detector, classes_for  # importing mmdet takes a second
+
+            self.detector = Detector(os.fspath(detector), detector_config, backend, self.device)
+            self.detector.keep_classes(classes or classes_for(self.skeleton), required=bool(classes))
+
+    @property
+    def _models(self) -> list[Any]:
+        return [self.pose, self.detector] if self.detector else [self.pose]
+
+    def predict(self, image: str | os.PathLike[str] | Array, boxes: ArrayLike | None = None) -> Poses:
+        """The poses in a file or an (H, W, 3) RGB uint8 array.
+
+        Args:
+            boxes: (N, 4) x1, y1, x2, y2, which each get one pose, in order. On a panorama x2 may pass the right edge.
+                With a score as fifth column they count as a detector's, and are filtered and sorted as such.
+        """
+        rgb = read_image(Path(image)) if isinstance(image, str | os.PathLike) else image
+        return self._estimate([self._find(None, rgb, boxes)])[0]
+
+    def stream(
+        self, frames: Iterable[tuple[Key, Array, ArrayLike | None]], *, across_frames: bool = True
+    ) -> Iterator[tuple[Key, Array, Poses]]:
+        """`predict` for each (key, RGB array, boxes or None), in order and in constant memory.
+
+        `frames` is read ahead in a thread. With `across_frames=False` crops of different frames never share a batch,
+        so after `settle` a frame's result depends on that frame alone.
+        """
+        waiting: list[_Frame] = []
+
+        def finish() -> list[tuple[Key, Array, Poses]]:
+            batch, waiting[:] = list(waiting), []
+            return [(frame.key, frame.rgb, poses) for frame, poses in zip(batch, self._estimate(batch), strict=True)]
+
+        try:
+            for key, rgb, boxes in _ahead(frames):
+                waiting.append(self._find(key, rgb, boxes))
+                full = sum(len(frame.boxes) for frame in waiting) >= self.pose.batch_size
+                if full or not across_frames or sum(frame.rgb.nbytes for frame in waiting) >= _BYTES_HELD:
+                    yield from finish()
+        except Exception:
+            yield from finish()  # the frames before a broken one are still good
+            raise
+        yield from finish()
+
+    def settle(self, frames: int) -> None:
+        """Say how many frames the whole job has, so that the way to run the models is chosen once, now."""
+        crops = frames * (_CROPS_PER_DETECTED_FRAME if self.detector or self.panorama else 1)
+        for model in self._models:
+            model.engine.settle(crops >= _CROPS_THAT_REPAY_PREPARING)
+
+    @property
+    def fingerprint(self) -> str:
+        """A hash of all that decides the results: weights, settings and, after `settle`, the way they are run."""
+        models = [(model.digest(), model.engine.name) for model in self._models]
+        settings = (self.pose.spec, self.skeleton, self.panorama, self.detection_threshold, self.pose_threshold)
+        return hashlib.sha256(repr((__version__, torch.__version__, models, settings)).encode()).hexdigest()
+
+    def _find(self, key: Any, rgb: Array, boxes: ArrayLike | None) -> _Frame:
+        rgb = arguments.image(rgb)
+        width = rgb.shape[1] if self.panorama else None
+        if boxes is not None:
+            found = arguments.boxes(boxes)
+        elif self.detector is not None:
+            found = self.detector(rgb, self.panorama)
+        else:
+            found = np.array([[0.0, 0.0, rgb.shape[1], rgb.shape[0]]])
+        if found.shape[1] == 5:
+            return _Frame(key, rgb, selection.select_boxes(found, self.detection_threshold, width), True, width)
+        return _Frame(key, rgb, np.column_stack([cylinder.wrap_boxes(found, width), np.ones(len(found))]), False, width)
+
+    def _estimate(self, frames: list[_Frame]) -> list[Poses]:
+        keypoints, scores = self.pose([Subject(f.rgb, box[:4], f.width) for f in frames for box in f.boxes])
+        results, start = [], 0
+        for frame in frames:
+            rows, start = slice(start, start + len(frame.boxes)), start + len(frame.boxes)
+            overall = selection.pose_scores(frame.boxes[:, 4], scores[rows])
+            poses = Poses.of(keypoints[rows], scores[rows], boxes=frame.boxes[:, :4], pose_scores=overall)
+            if self._match is not None:
+                poses = self._match.convert(poses)
+            poses = poses.with_(keypoints=cylinder.wrap_points(poses.keypoints, frame.width))
+            if frame.detected:
+                poses = selection.select_poses(poses, self.skeleton, self.pose_threshold, frame.width)
+            results.append(poses)
+        return results
+
+
+def _ahead(items: Iterable[Any]) -> Iterator[Any]:
+    """The same items, each fetched in a thread while those before it are in use."""
+    iterator, end = iter(items), object()
+    pool = ThreadPoolExecutor(1)
+    try:
+        pending = deque(pool.submit(next, iterator, end) for _ in range(_FRAMES_AHEAD))
+        while (item := pending.popleft().result()) is not end:
+            pending.append(pool.submit(next, iterator, end))
+            yield item
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,1 @@
+"""Which boxes and poses to keep, and identities over time. No torch."""

@@ -1,0 +1,272 @@
+import json
+import threading
+
+import numpy as np
+import onnx
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from mmcv.ops import RoIAlign
+from mmengine.registry import DefaultScope
+from mmpose.apis import inference_topdown, init_model
+from mmpose.codecs import MSRAHeatmap
+from runners import config, source_checkpoint
+from torch.utils.flop_counter import FlopCounterMode
+
+from awapose_ext import Predictor
+from awapose_ext.compat.no_telemetry import import_openvino
+from awapose_ext.engines import auto as engines
+from awapose_ext.engines import openvino_engine
+from awapose_ext.engines.cuda_graphs import CudaGraphs
+from awapose_ext.engines.roi_head import roi_align
+from awapose_ext.engines.winograd import with_winograd
+from awapose_ext.errors import InputError
+from awapose_ext.formats.images import read_image
+from awapose_ext.formats.jrdb_layout import View, pose_file
+from awapose_ext.formats.jrdb_poses import read_labels
+from awapose_ext.geometry import boxes, crops, cylinder
+from awapose_ext.models.decoding import heatmap_peaks
+from awapose_ext.models.pose_spec import load_pose_network
+from awapose_ext.skeletons import COCO, JRDB
+
+
+@pytest.fixture(scope="module")
+def frame(jrdb_root):
+    """A panorama, and its people's boxes."""
+    poses = read_labels(pose_file(jrdb_root, View("val_0"))).poses.by_image()[1]
+    return read_image(jrdb_root / "images" / View("val_0").file_name(1)), crops.person_boxes(
+        poses.keypoints, (3760, 480), 3760, 0.1
+    )
+
+
+@pytest.fixture(scope="module")
+def reference(pose_checkpoint):
+    return Predictor(pose_checkpoint, backend="reference")
+
+
+def assert_close_to_stock(found, expected):
+    errors = (
+        np.linalg.norm(found.keypoints - expected.keypoints, axis=-1)
+        / np.hypot(*boxes.sizes(expected.boxes).T)[:, None]
+    )
+    confident = errors[expected.scores > 0.3]
+    assert len(confident) > 50 and (confident < 0.005).mean() >= 0.95 and (confident < 0.03).mean() >= 0.99
+
+
+def test_full_precision_matches_stock_on_a_trained_model(reference, pose_checkpoint, frame):
+    rgb, people = frame
+    cfg = config("jrdb/hrnet-tiny.py")
+    affine = dict(type="TopdownAffine", input_size=(96, 128), use_udp=True)
+    cfg.test_dataloader.dataset.pipeline = [dict(type=n) for n in ("LoadImage", "GetBBoxCenterScale")] + [
+        affine,
+        dict(type="PackPoseInputs"),
+    ]
+    stock = inference_topdown(
+        init_model(cfg, str(pose_checkpoint), device="cpu"), rgb[..., ::-1].copy(), people.astype("f")
+    )
+    found = reference.predict(rgb, people)
+    np.testing.assert_allclose(found.keypoints, np.concatenate([s.pred_instances.keypoints for s in stock]), atol=0.01)
+    np.testing.assert_allclose(
+        found.scores, np.concatenate([s.pred_instances.keypoint_scores for s in stock]), atol=1e-4
+    )
+
+
+@pytest.mark.parametrize("bf16", [False, True])
+def test_the_default_path_prepares_itself_after_enough_work_and_stays_accurate(
+    reference, pose_checkpoint, frame, monkeypatch, bf16
+):
+    if bf16 and not engines.has_bf16(torch.device("cpu")):
+        pytest.skip("this processor has no bfloat16")
+    monkeypatch.setattr(engines, "has_bf16", lambda device: bf16)
+    predictor, expected = Predictor(pose_checkpoint, device="cpu"), reference.predict(*frame)
+    assert_close_to_stock(predictor.predict(*frame), expected)
+    assert not predictor.pose.engine.prepared
+    monkeypatch.setattr(engines, "SECONDS_BEFORE_CONVERTING", 0)
+    assert_close_to_stock(predictor.predict(*frame), expected)
+    assert [type(run).__name__ for run in predictor.pose.engine.prepared.values()] == ["OpenVINO"]
+
+
+def test_a_conversion_is_cached_and_a_failed_one_is_reported(pose_checkpoint, frame, monkeypatch, caplog, tmp_path):
+    def prepared():
+        predictor = Predictor(pose_checkpoint, device="cpu")
+        predictor.settle(1000)
+        return predictor.predict(*frame).keypoints
+
+    first = prepared()
+    monkeypatch.setattr(openvino_engine, "to_onnx", None)
+    assert (prepared() == first).all() and "slower" not in caplog.text
+    monkeypatch.setenv("AWAPOSE_CACHE", str(tmp_path))
+    assert np.median(np.abs(prepared() - first)) < 0.5 and "slower torch path" in caplog.text
+
+
+@pytest.mark.parametrize("backend", ["reference", "auto"])
+def test_a_person_on_the_seam_is_found_once_and_posed_whole(pose_checkpoint, detector_checkpoint, frame, backend):
+    scope_before = DefaultScope.get_current_instance()
+    predictor = Predictor(pose_checkpoint, detector_checkpoint, panorama=True, backend=backend)
+    predictor.settle(1000)
+    rgb = frame[0]
+    found = predictor.predict(rgb)
+    middle = found[np.flatnonzero(np.abs(boxes.centres(found.boxes)[:, 0] - 1880) < 1400)[:1]]
+    dx = -32 * round(boxes.centres(middle.boxes)[0, 0] / 32)
+    turned = predictor.predict(cylinder.shift_image(rgb, dx))
+    same = turned[cylinder.iou(turned.boxes, cylinder.shift_boxes(middle.boxes, dx, 3760), 3760) > 0.5]
+    assert len(same) == 1 and same.boxes[0, 2] > 3760
+    assert turned.keypoints[..., 0].min() >= 0 and turned.keypoints[..., 0].max() < 3760
+    assert np.median(np.abs(cylinder.shortest(same.keypoints[..., 0] - middle.keypoints[..., 0] - dx, 3760))) < 4
+    assert (
+        DefaultScope.get_current_instance() is scope_before
+        or scope_before.scope_name == DefaultScope.get_current_instance().scope_name
+    )
+
+
+def test_a_reversed_view_of_a_bgr_image_is_the_same_image(reference, frame):
+    rgb, people = frame
+    view = rgb[..., ::-1].copy()[..., ::-1]
+    assert (reference.predict(view, people).keypoints == reference.predict(rgb, people).keypoints).all()
+
+
+def test_only_detected_boxes_are_filtered(pose_checkpoint, detector_checkpoint):
+    blank = np.full((480, 3760, 3), 128, np.uint8)
+    predictor = Predictor(pose_checkpoint, detector_checkpoint, detection_threshold=0.6, pose_threshold=0.99)
+    assert predictor.predict(blank).keypoints.shape == (0, 17, 2)
+    assert len(predictor.predict(blank, [[0, 0, 50, 100]] * 2)) == 2 and len(predictor.predict(blank, [])) == 0
+    assert Predictor(pose_checkpoint, pose_threshold=0.99).predict(blank).boxes.tolist() == [[0, 0, 3760, 480]]
+
+
+def test_a_coco_model_gives_jrdbs_skeleton(frame, tmp_path):
+    source_checkpoint(path := tmp_path / "coco.pth", COCO)
+    coco, jrdb = (Predictor(path, skeleton=name, backend="reference").predict(*frame) for name in (None, "jrdb"))
+    np.testing.assert_allclose(jrdb.keypoints[:, JRDB.index["center hip"]], coco.keypoints[:, [11, 12]].mean(axis=1))
+    np.testing.assert_allclose(jrdb.keypoints[:, JRDB.index["right wrist"]], coco.keypoints[:, 10])
+
+
+def test_a_stream_keeps_order_and_delivers_the_frames_before_an_error(reference, frame):
+    rgb, people = frame
+    threads = threading.active_count()
+
+    def frames():
+        yield from ((n, rgb, people[:n]) for n in range(5))
+        raise InputError("frame 5 is broken")
+
+    results = []
+    with pytest.raises(InputError, match="frame 5"):
+        results.extend((key, poses) for key, _, poses in reference.stream(frames()))
+    assert [(key, len(poses)) for key, poses in results] == [(n, n) for n in range(5)]
+    np.testing.assert_allclose(results[4][1].keypoints, reference.predict(rgb, people[:4]).keypoints, atol=0.01)
+    assert threading.active_count() == threads
+
+
+def test_the_fingerprint_follows_weights_settings_and_engine(pose_checkpoint, tmp_path):
+    source_checkpoint(other := tmp_path / "other.pth", JRDB)
+    predictors = [Predictor(pose_checkpoint) for _ in range(3)] + [
+        Predictor(other),
+        Predictor(pose_checkpoint, panorama=True),
+    ]
+    for predictor, frames in zip(predictors, (1, 2, 1000, 1, 1), strict=True):
+        predictor.settle(frames)
+    prints = [predictor.fingerprint for predictor in predictors]
+    assert prints[0] == prints[1] and len(set(prints)) == 4
+
+
+@pytest.mark.parametrize(
+    ("image", "given", "message"),
+    [
+        (np.zeros((9, 9, 3), np.float32), None, "RGB uint8"),
+        (np.zeros((9, 9), np.uint8), None, "RGB uint8"),
+        ("gone.jpg", None, "gone.jpg"),
+        (np.zeros((9, 9, 3), np.uint8), [0, 0, 5, 5], r"expected \(N, 4\)"),
+        (np.zeros((9, 9, 3), np.uint8), [[0, 0, 5, 5], [5, 0, 1, 5]], "box 1 is"),
+        (np.zeros((9, 9, 3), np.uint8), [[0, 0, np.nan, 5]], "box 0 is"),
+        (np.zeros((9, 9, 3), np.uint8), [[0, 0, 5, 5]] * 1001, "limit"),
+    ],
+)
+def test_bad_arguments_are_explained(reference, image, given, message):
+    with pytest.raises(InputError, match=message):
+        reference.predict(image, given)
+
+
+@given(st.integers(0, 2**32 - 1))
+def test_batched_decoding_is_the_codecs(seed):
+    heatmaps = torch.randn(2, 30, 5, 6, generator=torch.Generator().manual_seed(seed))
+    heatmaps[:, :3] -= 9
+    peaks = heatmap_peaks(heatmaps).numpy()
+    for found, maps in zip(peaks, heatmaps.numpy(), strict=True):
+        keypoints, scores = MSRAHeatmap((6, 5), (6, 5), 1).decode(maps)
+        assert (found[:, :2] == keypoints[0]).all() and (found[:, 2] == scores[0]).all()
+
+
+@given(st.integers(0, 2**32 - 1), st.sampled_from([0, 2]))
+def test_roi_align_by_weighted_sums_is_torchvisions(seed, sampling):
+    random, layer = torch.Generator().manual_seed(seed), RoIAlign((3, 4), 0.25, sampling)
+    features, corners = torch.randn(2, 5, 20, 30, generator=random), torch.rand(50, 2, generator=random) * 150 - 30
+    sizes = torch.rand(50, 2, generator=random) ** 3 * 200 * (torch.rand(50, 2, generator=random) > 0.1)
+    rois = torch.cat([torch.randint(2, (50, 1), generator=random), corners, corners + sizes], dim=1)
+    torch.testing.assert_close(roi_align(layer, features, rois), layer(features, rois), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("height", [128, 96])  # at 96 the coarsest branch has three rows, which cannot be paired
+def test_winograds_network_computes_the_same_with_less_arithmetic(pose_checkpoint, height):
+    network, images = load_pose_network(pose_checkpoint, None)[0], torch.randn(2, 3, height, 96)
+    network.fold_norms()
+    results, counts = [], []
+    for module in (with_winograd(network), network):
+        with FlopCounterMode(display=False) as counter:
+            results.append(module(images)[0])
+        counts.append(counter.get_total_flops())
+    torch.testing.assert_close(*results, atol=1e-4, rtol=0)
+    assert counts[0] < 0.9 * counts[1]
+
+
+def test_graphs_are_padded_reused_and_their_results_kept_apart():
+    class OnTheCpu(CudaGraphs):
+        def capture(self, inputs):
+            output = torch.empty_like(inputs)
+            return lambda: output.copy_(self.function(inputs)[0]), [output]
+
+    graphs = OnTheCpu(lambda images: [images * 2])
+    batches = [torch.randn(count, 3, 2, 2) for count in (2, 5, 7, 70)]
+    results = [graphs(batch)[0] for batch in batches]
+    assert all(torch.equal(result, batch * 2) for result, batch in zip(results, batches, strict=True))
+    assert sorted(graphs.graphs) == [2, 8, 64]
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_cuda_graphs_agree_with_the_reference(reference, pose_checkpoint, frame):
+    predictor = Predictor(pose_checkpoint, device="cuda")
+    predictor.settle(1000)
+    assert_close_to_stock(predictor.predict(*frame), reference.predict(*frame))
+    assert [type(run) for run in predictor.pose.engine.prepared.values()] == [CudaGraphs]
+
+
+def test_export_writes_onnx_that_predict_and_other_runtimes_load(
+    awapose, reference, pose_checkpoint, frame, jrdb_root, tmp_path
+):
+    awapose("export", pose_checkpoint, "--out", path := tmp_path / "pose.onnx")
+    onnx.checker.check_model(model := onnx.load(path))
+    assert json.loads({p.key: p.value for p in model.metadata_props}["skeleton"])["keypoints"] == list(JRDB.keypoints)
+    assert import_openvino().compile_model(path, "CPU")(np.zeros((5, 3, 128, 96), "f"))[0].shape == (5, 17, 32, 24)
+    expected = reference.predict(*frame)
+    np.testing.assert_allclose(
+        Predictor(path, backend="reference").predict(*frame).keypoints, expected.keypoints, atol=0.05
+    )
+    awapose("predict", jrdb_root / "images" / View("val_0").file_name(1), "--pose", path, "--out", tmp_path)
+    assert len(json.loads((tmp_path / "poses.json").read_text())["annotations"]) == 1
+
+
+def test_int8_is_calibrated_on_photos(
+    awapose, reference, pose_checkpoint, detector_checkpoint, frame, jrdb_root, tmp_path
+):
+    photos = jrdb_root / "images" / View("train_0").image_folder
+    awapose(
+        "export",
+        pose_checkpoint,
+        "--int8",
+        photos,
+        "--detector",
+        detector_checkpoint,
+        "--out",
+        path := tmp_path / "a.onnx",
+    )
+    assert sum(node.op_type == "QuantizeLinear" for node in onnx.load(path).graph.node) > 20
+    assert np.median(np.abs(Predictor(path).predict(*frame).keypoints - reference.predict(*frame).keypoints)) < 1
