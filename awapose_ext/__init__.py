@@ -13,9 +13,10 @@ from awapose_ext import compat, plugin
 if TYPE_CHECKING:
     from awapose_ext.poses import Poses
     from awapose_ext.predictor import Predictor
+    from awapose_ext.preparation.config_file import ConfigFolder, shipped_config
 
-__version__ = "0.1.0"
-__all__ = ["Poses", "Predictor"]
+__version__ = "0.2.0.dev0"
+__all__ = ["ConfigFolder", "Poses", "Predictor", "shipped_config"]
 
 for _module, _hook in (*compat.PATCHES, *plugin.REGISTRATIONS):
     wrapt.register_post_import_hook(_hook, _module)
@@ -24,7 +25,8 @@ for _module, _hook in (*compat.PATCHES, *plugin.REGISTRATIONS):
 def __getattr__(name: str) -> Any:
     from importlib import import_module
 
-    homes = {"Predictor": "awapose_ext.predictor", "Poses": "awapose_ext.poses"}
+    homes = {"Predictor": "predictor", "Poses": "poses"}
+    homes |= dict.fromkeys(("ConfigFolder", "shipped_config"), "preparation.config_file")
     if name not in homes:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(homes[name]), name)
+    return getattr(import_module(f"awapose_ext.{homes[name]}"), name)

@@ -2,9 +2,10 @@
 
 import hashlib
 import os
-from collections import deque
-from collections.abc import Collection, Iterable, Iterator
+from collections import Counter, deque
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,19 +14,22 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
-from awapose_ext import __version__
+from awapose_ext.engines.auto import MOST_SIZES
 from awapose_ext.errors import InputError
 from awapose_ext.formats.images import read_image
 from awapose_ext.formats.skeleton_file import load_skeleton
 from awapose_ext.geometry import cylinder
 from awapose_ext.models import arguments
-from awapose_ext.models.pose_model import PoseModel, Subject
+from awapose_ext.models.loading import load_detector, load_pose_model
+from awapose_ext.models.protocols import BoxFinder, Model, PoseEstimator, Size, Subject
 from awapose_ext.options import BACKENDS, DETECTION_THRESHOLD, POSE_THRESHOLD
 from awapose_ext.poses import Array, Poses
 from awapose_ext.skeletons import Skeleton, find_correspondence
 from awapose_ext.tracking import selection
 
 Key = TypeVar("Key")
+_SAME_RESULTS_SINCE = "0.1.0"
+"""Raise it in a release that changes what a model gives, so that an unfinished `submit` is not continued across it."""
 _FRAMES_AHEAD = 2
 _BYTES_HELD = 64 << 20
 """Frames wait for a full batch of crops only while they take less memory than this."""
@@ -50,6 +54,7 @@ class Predictor:
     Args:
         pose: A path or URL: an MMPose top-down checkpoint, the AwA-Pose authors' one, or from `awapose export`.
         detector: An MMDetection checkpoint. Without one, and without boxes, the whole image is the box.
+            Either may also be an object of your own, as in `awapose_ext.models.protocols`.
         pose_config, detector_config: A config file, for a checkpoint that holds none. Unlike a checkpoint's, it is run.
         skeleton: Give this skeleton in place of the model's own, by the nearest match: 'jrdb', 'awa' or a file.
         panorama: Treat images as cylinders. Keypoints then have x modulo the width.
@@ -61,8 +66,8 @@ class Predictor:
 
     def __init__(
         self,
-        pose: str | os.PathLike[str],
-        detector: str | os.PathLike[str] | None = None,
+        pose: str | os.PathLike[str] | PoseEstimator,
+        detector: str | os.PathLike[str] | BoxFinder | None = None,
         *,
         pose_config: str | Path | None = None,
         detector_config: str | Path | None = None,
@@ -79,23 +84,27 @@ class Predictor:
         self.panorama, self.detection_threshold, self.pose_threshold = panorama, detection_threshold, pose_threshold
         self.device = arguments.device(device)
         wanted = skeleton if skeleton is None or isinstance(skeleton, Skeleton) else load_skeleton(skeleton)
-        self.pose = PoseModel.load(os.fspath(pose), pose_config, backend, self.device)
-        own = self.pose.spec.skeleton
+        if isinstance(pose, str | os.PathLike):
+            with _enough_memory(self.device):
+                self.pose: PoseEstimator = load_pose_model(os.fspath(pose), pose_config, backend, self.device)
+        else:
+            self.pose = pose
+        own = self.pose.skeleton
         self.skeleton = wanted or own
         try:
             self._match = None if self.skeleton.same_keypoints(own) else find_correspondence(own, self.skeleton)
         except InputError as error:
             raise InputError(f"{pose}: {error}") from None
-        self.detector = None
-        if detector is not None:
-            from awapose_ext.models.detector import Detector, classes_for  # importing mmdet takes a second
-
-            self.detector = Detector(os.fspath(detector), detector_config, backend, self.device)
-            self.detector.keep_classes(classes or classes_for(self.skeleton), required=bool(classes))
+        if isinstance(detector, str | os.PathLike):
+            with _enough_memory(self.device):
+                detector = load_detector(
+                    os.fspath(detector), detector_config, backend, self.device, self.skeleton, classes
+                )
+        self.detector = detector
 
     @property
-    def _models(self) -> list[Any]:
-        return [self.pose, self.detector] if self.detector else [self.pose]
+    def _models(self) -> list[Model]:
+        return [self.pose] if self.detector is None else [self.pose, self.detector]
 
     def predict(self, image: str | os.PathLike[str] | Array, boxes: ArrayLike | None = None) -> Poses:
         """The poses in a file or an (H, W, 3) RGB uint8 array.
@@ -132,18 +141,25 @@ class Predictor:
             raise
         yield from finish()
 
-    def settle(self, frames: int) -> None:
-        """Say how many frames the whole job has, so that the way to run the models is chosen once, now."""
-        crops = frames * (_CROPS_PER_DETECTED_FRAME if self.detector or self.panorama else 1)
+    def settle(self, frames: int, sizes: Mapping[Size, int] | None = None) -> None:
+        """Say how many frames the whole job has, so that the way to run the models is chosen once, now.
+
+        Args:
+            sizes: How many of the frames have each width and height. A detector then gets a faster engine for the
+                four most frequent that repay one, and otherwise for the first four that come.
+        """
+        crops = _CROPS_PER_DETECTED_FRAME if self.detector is not None or self.panorama else 1
+        frequent = Counter(dict(sorted((sizes or {}).items()))).most_common(MOST_SIZES)
+        chosen = {size for size, count in frequent if count * crops >= _CROPS_THAT_REPAY_PREPARING}
         for model in self._models:
-            model.engine.settle(crops >= _CROPS_THAT_REPAY_PREPARING)
+            model.settle(frames * crops >= _CROPS_THAT_REPAY_PREPARING, None if sizes is None else chosen)
 
     @property
     def fingerprint(self) -> str:
         """A hash of all that decides the results: weights, settings and, after `settle`, the way they are run."""
-        models = [(model.digest(), model.engine.name) for model in self._models]
+        models = [model.identity() for model in self._models]
         settings = (self.pose.spec, self.skeleton, self.panorama, self.detection_threshold, self.pose_threshold)
-        return hashlib.sha256(repr((__version__, torch.__version__, models, settings)).encode()).hexdigest()
+        return hashlib.sha256(repr((_SAME_RESULTS_SINCE, torch.__version__, models, settings)).encode()).hexdigest()
 
     def _find(self, key: Any, rgb: Array, boxes: ArrayLike | None) -> _Frame:
         rgb = arguments.image(rgb)
@@ -151,7 +167,8 @@ class Predictor:
         if boxes is not None:
             found = arguments.boxes(boxes)
         elif self.detector is not None:
-            found = self.detector(rgb, self.panorama)
+            with _enough_memory(self.device):
+                found = self.detector(rgb, self.panorama)
         else:
             found = np.array([[0.0, 0.0, rgb.shape[1], rgb.shape[0]]])
         if found.shape[1] == 5:
@@ -159,7 +176,8 @@ class Predictor:
         return _Frame(key, rgb, np.column_stack([cylinder.wrap_boxes(found, width), np.ones(len(found))]), False, width)
 
     def _estimate(self, frames: list[_Frame]) -> list[Poses]:
-        keypoints, scores = self.pose([Subject(f.rgb, box[:4], f.width) for f in frames for box in f.boxes])
+        with _enough_memory(self.device):
+            keypoints, scores = self.pose([Subject(f.rgb, box[:4], f.width) for f in frames for box in f.boxes])
         results, start = [], 0
         for frame in frames:
             rows, start = slice(start, start + len(frame.boxes)), start + len(frame.boxes)
@@ -172,6 +190,17 @@ class Predictor:
                 poses = selection.select_poses(poses, self.skeleton, self.pose_threshold, frame.width)
             results.append(poses)
         return results
+
+
+@contextmanager
+def _enough_memory(device: torch.device) -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise InputError(
+            f"{device} is out of memory even for one image at a time. Stop other programs that use it (`nvidia-smi` "
+            "lists them), or give --device cpu."
+        ) from None
 
 
 def _ahead(items: Iterable[Any]) -> Iterator[Any]:

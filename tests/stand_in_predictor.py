@@ -29,12 +29,12 @@ def poses_in(boxes, scores=1.0, width=None):
 class StandInPredictor:
     """Scores are brightness / 255. After `dies_after` frames it is interrupted, as by Ctrl-C."""
 
-    skeleton = JRDB
+    skeleton, detector = JRDB, None
 
     def __init__(self, panorama=False, weights="a", dies_after=None):
         self.panorama, self.weights, self.dies_after, self.frames_seen = panorama, weights, dies_after, 0
 
-    def settle(self, frames):
+    def settle(self, frames, sizes=None):
         self.fingerprint = f"{self.weights}-{self.panorama}"
 
     def stream(self, frames, *, across_frames=True):

@@ -15,7 +15,7 @@ from awapose_ext import shipped
 PACKAGE = Path(awapose_ext.__file__).parent
 TORCH_FREE = ["skeletons", "geometry", "formats", "scoring", "tracking", "drawing", "preparation", "reports"]
 LAYERS = [
-    *("errors", "limits", "urls", "poses", "shipped", "compat", *TORCH_FREE),
+    *("errors", "limits", "urls", "allocator", "poses", "shipped", "compat", *TORCH_FREE),
     *("options", "engines", "plugin", "models", "predictor", "jobs", "experiments", "demo", "cli"),
 ]
 

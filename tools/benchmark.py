@@ -7,6 +7,8 @@ the results of a trained model. Use a machine that is doing nothing else.
 import argparse
 import multiprocessing
 import os
+import platform
+import re
 import subprocess
 import sys
 import tempfile
@@ -45,8 +47,7 @@ def prepare(work: Path, args: argparse.Namespace) -> dict[str, Any]:
     from torch.utils.flop_counter import FlopCounterMode
 
     from awapose_ext import Predictor
-    from awapose_ext.compat.no_telemetry import import_openvino
-    from awapose_ext.engines.precision import has_bf16
+    from awapose_ext.engines.precision import low_precision
 
     inputs.make_models(work)
     inputs.make_photos(work, args.photos)
@@ -57,13 +58,13 @@ def prepare(work: Path, args: argparse.Namespace) -> dict[str, Any]:
     with FlopCounterMode(display=False) as counter:
         Predictor(work / "pose.pth", backend="reference").predict(work / "photos" / "0.jpg")
     size, best = 8192 if gpu else 2048, 0.0
-    matrix = torch.randn(size, size, device=device, dtype=torch.bfloat16 if has_bf16(device) else torch.float32)
+    matrix = torch.randn(size, size, device=device, dtype=low_precision(device))
     for _ in range(20):
         started = time.perf_counter()
         (matrix @ matrix)[0, 0].item()
         best = max(best, 2 * size**3 / (time.perf_counter() - started))
-    cpu = str(import_openvino().Core().get_property("CPU", "FULL_DEVICE_NAME")).strip()
-    name = torch.cuda.get_device_name() if gpu else f"{cpu}, {torch.get_num_threads()} threads"
+    cpu = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or [platform.machine()]
+    name = torch.cuda.get_device_name() if gpu else f"{cpu[0]}, {torch.get_num_threads()} threads"
     boxes = {count: inputs.people_boxes(count) for count in (1, 8, 20, 64)}
     return dict(
         device=device.type, name=name, peak=best, dtype=str(matrix.dtype), crop=counter.get_total_flops(), boxes=boxes

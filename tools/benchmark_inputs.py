@@ -10,6 +10,7 @@ import torch
 from mmengine.config import Config
 from mmengine.registry import MODELS, DefaultScope
 from mmpose.datasets.datasets.utils import parse_pose_metainfo
+from random_weights import calibrate
 from stock import stock_config
 
 from awapose_ext.demo.panoramas import generate_jrdb
@@ -35,20 +36,11 @@ def people_boxes(count: int) -> Array:
 
 
 def _random_checkpoint(path: Path, config: Config, meta: dict[str, object], size: tuple[int, int]) -> None:
-    """Random weights with norm statistics that suit them, so that values stay in the range of a trained model's."""
     torch.manual_seed(0)
     config.model.backbone.init_cfg = None
     with DefaultScope.overwrite_default_scope(config.default_scope):
         model = MODELS.build(config.model)
-    for module in model.modules():
-        if isinstance(module, torch.nn.BatchNorm2d):
-            module.momentum = 1.0
-            module.train()
-    for name, parameter in model.backbone.named_parameters():
-        if name.endswith(("bn2.weight", "bn3.weight")):
-            parameter.data.fill_(0.2)  # full-strength random blocks amplify rounding as no trained network does
-    with torch.no_grad():
-        model.extract_feat(torch.randn(2, 3, *size))
+    calibrate(model, size)
     torch.save(dict(state_dict=model.state_dict(), meta=dict(cfg=config.pretty_text, dataset_meta=meta)), path)
     config.dump(path.with_suffix(".py"))
 

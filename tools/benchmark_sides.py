@@ -166,7 +166,7 @@ def training_input(work: Path, ours: bool, name: str, options: dict[str, Any]) -
     from mmengine.runner import Runner
     from mmpose.registry import MODELS
 
-    from awapose_ext.engines.precision import keep_freed_memory
+    from awapose_ext.allocator import keep_freed_memory
     from awapose_ext.plugin.pose.fast_input import speed_up_input
 
     torch.set_num_threads(1)

@@ -15,11 +15,10 @@ from stock import stock_config
 
 from awapose_ext import Predictor
 from awapose_ext.cli.tables import format_table
-from awapose_ext.formats.coco import read_labels
-from awapose_ext.formats.images import read_image
 from awapose_ext.geometry.boxes import sizes
 from awapose_ext.jobs.export import export
 from awapose_ext.plugin.checkpoints import read_checkpoint
+from awapose_ext.preparation.prepared_set import PreparedSet
 from awapose_ext.scoring import pckb
 
 CONFIDENT = 0.3
@@ -31,9 +30,9 @@ def main() -> int:
     parser.add_argument("labels", type=Path, metavar="LABELS", help="a prepared label file")
     parser.add_argument("--calibration", type=Path, metavar="LABELS", help="other labels, to try int8 as well")
     args = parser.parse_args()
-    labels, device = read_labels(args.labels), "cuda" if torch.cuda.is_available() else "cpu"
-    truth, folder = labels.poses, labels.image_root or args.labels.parent
-    images = [read_image(folder / labels.photos[i].file_name) for i in truth.image_ids.tolist()]
+    prepared, device = PreparedSet.open(args.labels), "cuda" if torch.cuda.is_available() else "cpu"
+    truth = prepared.subjects()
+    images = [prepared.read_photo(i) for i in truth.image_ids.tolist()]
     frames = [(None, image, box[None]) for image, box in zip(images, truth.boxes, strict=True)]
 
     with tempfile.TemporaryDirectory() as work:

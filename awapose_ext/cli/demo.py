@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from awapose_ext.cli.options import add_overwrite
 from awapose_ext.cli.tables import format_table
 from awapose_ext.demo.run import awa_demo, claim, jrdb_demo
 from awapose_ext.formats.files import write_json
@@ -12,6 +13,7 @@ from awapose_ext.formats.files import write_json
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, default=Path("demo_output"), metavar="DIR", help="default: %(default)s")
     parser.add_argument("--only", choices=("awa", "jrdb"), help="run one of the two pipelines")
+    add_overwrite(parser)
 
 
 def _print_awa(result: dict[str, Any]) -> None:
@@ -29,7 +31,7 @@ def _print_jrdb(result: dict[str, Any]) -> None:
 
 def run(args: argparse.Namespace) -> None:
     out = args.out.absolute()
-    claim(out)
+    claim(out, args.overwrite)
     print("The demo's data is synthetic. Its scores say nothing about AwA-Pose, JRDB-Pose or the papers.\n", flush=True)
     summary: dict[str, Any] = {"synthetic": True}
     for name, demo, show in (("awa", awa_demo, _print_awa), ("jrdb", jrdb_demo, _print_jrdb)):

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from awapose_ext.cli.options import add_report, writing_report
 from awapose_ext.cli.tables import format_table
 from awapose_ext.formats.files import encode_json
 from awapose_ext.scoring.pckb import MEASURES
@@ -17,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--predictions", type=Path, required=True, metavar="FILE", help="a poses.json or a COCO result list"
     )
     parser.add_argument("--json", action="store_true", help="print every table as JSON")
-    parser.add_argument("--report", type=Path, metavar="FILE.html", help="also write a page of charts and pictures")
+    add_report(parser)
     parser.add_argument(
         "--species-by-keypoint",
         nargs="?",
@@ -29,11 +30,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    writing = writing_report(args)
     evaluation = evaluate_files(args.labels, args.predictions)
     if args.report:
         from awapose_ext.reports.awa import write_run_report  # matplotlib is slow to import
 
-        write_run_report(args.report, evaluation, args.labels, args.predictions)
+        with writing:
+            write_run_report(args.report, evaluation, args.labels, args.predictions)
     summary = evaluation.summary()
     if args.json:
         print(encode_json(summary, indent=True).decode(), end="")

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from awapose_ext.cli.options import add_report, writing_report
 from awapose_ext.cli.tables import format_table
 from awapose_ext.formats.files import encode_json
 from awapose_ext.formats.jrdb_layout import SPLITS
@@ -30,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_sequences(parser, "score")
     parser.add_argument("--json", action="store_true", help="print JSON in place of tables")
-    parser.add_argument("--report", type=Path, metavar="FILE.html", help="also write a page of charts and pictures")
+    add_report(parser)
 
 
 def _table(title: str, rows: dict[str, dict[str, Any]], *last: tuple[str, dict[str, Any]]) -> str:
@@ -41,12 +42,14 @@ def _table(title: str, rows: dict[str, dict[str, Any]], *last: tuple[str, dict[s
 def run(args: argparse.Namespace) -> int:
     from awapose_ext.scoring.jrdb import score_jrdb  # only now: SciPy is slow to import, and `evaluate awa` needs none
 
+    writing = writing_report(args)
     predictions = Submission(args.predictions)
     result = score_jrdb(args.labels, predictions, sequences=args.sequences)
     if args.report:
         from awapose_ext.reports.jrdb import write_run_report  # and so does matplotlib
 
-        write_run_report(args.report, args.labels, predictions, result)
+        with writing:
+            write_run_report(args.report, args.labels, predictions, result)
     if args.json:
         print(encode_json(result, indent=True).decode(), end="")
         return 0

@@ -7,16 +7,18 @@ from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
 
+from awapose_ext.cli.options import add_overwrite
 from awapose_ext.cli.tables import format_table
 from awapose_ext.errors import InputError
 from awapose_ext.experiments.awa import plan_folds
 from awapose_ext.experiments.jrdb import plan_detector, plan_init
 from awapose_ext.experiments.request import Plan, Request
 from awapose_ext.experiments.steps import run_steps, shell_script
-from awapose_ext.formats.files import check_size, check_writable
+from awapose_ext.formats.files import check_size
+from awapose_ext.formats.outputs import Outputs, located
 from awapose_ext.limits import MAX_CHECKPOINT_BYTES
 from awapose_ext.preparation.awa_folds import FOLDS
-from awapose_ext.reports.page import SYNTHETIC, write_all
+from awapose_ext.reports.page import SYNTHETIC, report_paths, write_all
 from awapose_ext.urls import is_url
 
 log = logging.getLogger(__name__)
@@ -54,6 +56,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--dry-run", action="store_true", help="print the unfinished steps as shell commands, and run nothing")
     add("--folds", type=int, nargs="+", choices=FOLDS, metavar="N", help="AwA-Pose's folds (default: 1 to 5)")
     add("--validation", nargs="+", metavar="NAME", help="JRDB's held-out scenes: paper (default), toolkit, or names")
+    add_overwrite(parser)
     add = parser.add_argument_group("jrdb-detector").add_argument
     add("--boxes", type=Path, metavar="FILE_OR_DIR", help="the baseline's boxes, as `awapose submit` takes them")
     add("--detector-config", type=Path, metavar="FILE", help="the detector's config (default: the paper's recipe)")
@@ -95,10 +98,12 @@ def run(args: argparse.Namespace) -> int:
             print(script)
         log.info("%s this command without --dry-run writes the report.", "After that," if script else "All is done:")
         return 0
-    check_writable(args.out)
+    paths = report_paths(args.out / args.name)
+    outputs = Outputs(args.out, dict.fromkeys(paths, (located(args.data, args.out),)), overwrite=args.overwrite)
     run_steps(plan.steps)
     report = plan.report()
-    paths = write_all(args.out / args.name, report)
+    with outputs.writing():
+        write_all(args.out / args.name, report)
     print(format_table(report.table.header, report.table.all_rows))
     if report.synthetic:
         print(f"\n{SYNTHETIC}")

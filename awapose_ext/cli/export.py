@@ -3,8 +3,9 @@
 import argparse
 from pathlib import Path
 
+from awapose_ext.cli.options import add_overwrite
 from awapose_ext.errors import InputError
-from awapose_ext.formats.files import check_not_input, check_writable
+from awapose_ext.formats.outputs import model_input, named, one_output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="compute in 8 bits, calibrated on a prepared label file, or on photos like those that it will see",
     )
     parser.add_argument("--detector", metavar="CKPT", help="finds the subjects in the --int8 photos")
+    add_overwrite(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -27,10 +29,11 @@ def run(args: argparse.Namespace) -> None:
         raise InputError(f"{args.out}: --out must end in .onnx, which is how `predict` knows the file")
     if args.detector and not args.int8:
         raise InputError("--detector serves only --int8; the detector itself is not exported")
-    check_not_input([args.out], [Path(args.checkpoint), *args.int8])
-    check_writable(args.out.parent)
+    inputs = [model_input(args.checkpoint, args.out), named("export", "int8" if args.int8 else "float")]
+    output = one_output(args.out, inputs, overwrite=args.overwrite, reads=[Path(args.checkpoint), *args.int8])
     from awapose_ext.jobs.export import export
 
-    spec = export(args.checkpoint, args.out, config=args.pose_config, int8=args.int8, detector=args.detector)
+    with output.writing():
+        spec = export(args.checkpoint, args.out, config=args.pose_config, int8=args.int8, detector=args.detector)
     width, height = spec.input_size
     print(f"{args.out}: {len(spec.skeleton)} keypoints, from (batch, 3, {height}, {width}) crops")

@@ -10,6 +10,8 @@ import sys
 import warnings
 from collections.abc import Sequence
 
+import wrapt
+
 from awapose_ext import __version__
 from awapose_ext.errors import InputError
 
@@ -50,6 +52,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     args = _parse(sys.argv[1:] if argv is None else argv)
+    wrapt.register_post_import_hook(lambda images: images.lift_pillows_limit(), "awapose_ext.formats.images")
     log = logging.getLogger("awapose_ext")
     log.handlers, log.propagate = [logging.StreamHandler(sys.stderr)], False
     log.setLevel(logging.INFO)

@@ -6,6 +6,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from awapose_ext.allocator import keep_freed_memory
 from awapose_ext.errors import InputError
 from awapose_ext.formats.files import check_size
 from awapose_ext.limits import MAX_CHECKPOINT_BYTES
@@ -56,7 +57,7 @@ def model_files(args: argparse.Namespace) -> list[Path]:
 def load_predictor(args: argparse.Namespace, **settings: Any) -> Predictor:
     from awapose_ext.predictor import Predictor
 
-    return Predictor(
+    predictor = Predictor(
         args.pose,
         args.detector,
         pose_config=args.pose_config,
@@ -67,3 +68,6 @@ def load_predictor(args: argparse.Namespace, **settings: Any) -> Predictor:
         classes=args.classes,
         **settings,
     )
+    if predictor.device.type == "cpu":
+        keep_freed_memory()
+    return predictor

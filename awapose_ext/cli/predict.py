@@ -4,9 +4,11 @@ import argparse
 from pathlib import Path
 
 from awapose_ext.cli.models import add_model_arguments, load_predictor, model_files, score
+from awapose_ext.cli.options import add_overwrite
 from awapose_ext.cli.tables import format_table
 from awapose_ext.errors import InputError
-from awapose_ext.jobs.inputs import plan_outputs, printable
+from awapose_ext.formats.files import printable
+from awapose_ext.jobs.inputs import plan_outputs
 from awapose_ext.jobs.predict import DRAW_THRESHOLD, predict_files
 from awapose_ext.jobs.ranks import joined
 from awapose_ext.options import POSE_THRESHOLD
@@ -19,9 +21,10 @@ def count(text: str) -> int:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "Without --detector, each image or frame is taken to show one subject that fills it."
+    parser.epilog = "Without --detector or --boxes, each image or frame is taken to show one subject that fills it."
     parser.add_argument("inputs", type=Path, nargs="+", metavar="INPUT", help="images, videos and folders of them")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder for the results")
+    parser.add_argument("--boxes", type=Path, metavar="FILE", help="a COCO file's boxes, in place of --detector")
     parser.add_argument("--panorama", action="store_true", help="the images' left and right edges meet")
     parser.add_argument("--skeleton", metavar="NAME_OR_FILE", help="give these keypoints, by their nearest matches")
     parser.add_argument(
@@ -45,12 +48,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="put only a video's N longest tracks in its CSV (default: as many as a spreadsheet opens)",
     )
+    add_overwrite(parser)
     add_model_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.boxes and args.detector:
+        raise InputError("give either --detector or --boxes, to say where the subjects are")
     protected = model_files(args) + ([Path(args.skeleton)] if args.skeleton else [])
-    plan = plan_outputs(args.inputs, args.out, draw=args.draw, protected=protected)
+    plan = plan_outputs(
+        args.inputs, args.out, draw=args.draw, boxes=args.boxes, protected=protected, overwrite=args.overwrite
+    )
     with joined() as ranks:
         predictor = load_predictor(args, skeleton=args.skeleton, panorama=args.panorama, pose_threshold=args.threshold)
         report = predict_files(

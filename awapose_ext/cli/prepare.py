@@ -2,14 +2,20 @@
 
 import argparse
 import shlex
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
+import numpy as np
+
+from awapose_ext.cli.options import add_overwrite
 from awapose_ext.cli.tables import format_table
-from awapose_ext.errors import some
+from awapose_ext.errors import InputError, some
 from awapose_ext.formats.labels import Labels
 from awapose_ext.preparation.awa import prepare_awa
 from awapose_ext.preparation.awa_folds import leaked_photos
-from awapose_ext.preparation.custom import MODELS, prepare_custom
+from awapose_ext.preparation.config_file import MODELS, OwnNetwork
+from awapose_ext.preparation.custom import prepare_custom
 from awapose_ext.preparation.outcome import LeftOut
 from awapose_ext.preparation.splits import SPLITS
 
@@ -33,7 +39,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--images", type=Path, metavar="DIR", help="the photos' folder (default: look around each label file)")
     add("--category", metavar="NAME", help="the COCO category to use (default: all that have keypoints)")
     add("--pixels", choices=["stored", "upright"], help="how photos with an EXIF rotation were shown for labelling")
-    add("--model", choices=MODELS, default="tiny", help="a tiny HRNet for CPUs (the default), or HRNet-W48")
+    add("--skeleton", metavar="FILE", help="a skeleton file with sigmas, edges and flip pairs for your keypoints")
+    add(
+        "--model",
+        default="tiny",
+        metavar="|".join([*MODELS, "CONFIG"]),
+        help="a tiny HRNet for CPUs (the default), HRNet-W48, or the network of any top-down config file",
+    )
     add("--init", metavar="CKPT", help="start training from this checkpoint")
     add("--table", type=Path, metavar="FILE", help="a correspondence file for --init, as `awapose suggest` writes")
     flip = custom.add_mutually_exclusive_group().add_argument
@@ -44,6 +56,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         kind.add_argument("--out", type=Path, required=True, metavar="OUT", help="the folder to write")
         kind.add_argument("--skip-missing", action="store_true", help="leave out labels whose photo is missing")
         kind.add_argument("--seed", type=int, default=0, help="for choosing photos (default: %(default)s)")
+        add_overwrite(kind)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -60,6 +73,7 @@ def _run_awa(args: argparse.Namespace) -> None:
         seed=args.seed,
         multi_animal=args.multi_animal,
         skip_missing=args.skip_missing,
+        overwrite=args.overwrite,
     )
     labels, folds = prepared.labels, prepared.folds
     _print_kept(labels, prepared.left_out)
@@ -79,6 +93,16 @@ def _run_awa(args: argparse.Namespace) -> None:
     print(f"Wrote {args.out / 'all.json'} and the folds beside it.")
 
 
+def _model(name: str) -> str | Callable[[int], OwnNetwork]:
+    if name in MODELS:
+        return name
+    if not Path(name).is_file():
+        raise InputError(f"--model {name}: is neither a config file nor one of {', '.join(MODELS)}")
+    from awapose_ext.models.own_network import own_network  # imports torch
+
+    return partial(own_network, Path(name))
+
+
 def _run_custom(args: argparse.Namespace) -> None:
     prepared = prepare_custom(
         args.labels,
@@ -87,11 +111,13 @@ def _run_custom(args: argparse.Namespace) -> None:
         category=args.category,
         pixels=args.pixels,
         flip_pairs=args.flip_pairs,
-        model=args.model,
+        skeleton=args.skeleton,
+        model=_model(args.model),
         init=args.init,
         table=args.table,
         seed=args.seed,
         skip_missing=args.skip_missing,
+        overwrite=args.overwrite,
     )
     labels, skeleton = prepared.labels, prepared.labels.skeleton
     _print_kept(labels, prepared.left_out)
@@ -106,7 +132,7 @@ def _run_custom(args: argparse.Namespace) -> None:
     print(format_table(["Keypoint", "labelled", "mirror image"], rows), end="\n\n")
     if skeleton.flip_pairs:
         print("Flipping is on, with the left/right pairs above. Check them; --flip-pairs sets others.")
-    elif args.flip_pairs is not None:
+    elif args.flip_pairs is not None or labels.info.own_skeleton:
         print("Flipping is off.")
     else:
         cause = f"no counterpart of {some(prepared.unpaired)}" if prepared.unpaired else "no left or right"
@@ -117,9 +143,11 @@ def _run_custom(args: argparse.Namespace) -> None:
 
 def _print_kept(labels: Labels, left_out: LeftOut) -> None:
     print(
-        f"Kept {len(labels.photos):,} photos of {len(set(labels.species)):,} species, with {len(labels.poses):,} "
+        f"Kept {len(labels.photos):,} photos of {len(set(labels.species)):,} species, with {labels.posed.sum():,} "
         f"animals and {(labels.poses.scores > 0).sum():,} labelled points."
     )
+    if unposed := np.sum(~labels.posed):
+        print(f"Also kept {unposed:,} boxes of crowds or of animals without keypoints, for training a detector.")
     for reason, names in left_out.items():
         things, why = reason.split(" ", 1)
         print(f"Left out {len(names):,} {things if len(names) > 1 else things[:-1]} {why}: {some(names, 2)}")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from awapose_ext.cli.evaluate_jrdb import add_sequences
 from awapose_ext.cli.models import add_model_arguments, load_predictor, model_files, score
+from awapose_ext.cli.options import add_overwrite
 from awapose_ext.cli.tables import format_table
 from awapose_ext.errors import InputError
 from awapose_ext.formats.jrdb_layout import SPLITS
@@ -43,6 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--drop-last-frame", action="store_true", help="leave out each sequence's last frame")
     parser.add_argument("--no-seam", action="store_true", help="treat panoramas as flat images, for comparison")
+    add_overwrite(parser)
     add_model_arguments(parser)
 
 
@@ -71,6 +73,7 @@ def run(args: argparse.Namespace) -> int:
         labelled_root=args.pick_threshold,
         validation=args.validation or "paper",
         protected=model_files(args),
+        overwrite=args.overwrite,
     )
     with joined() as ranks:
         predictor = load_predictor(args, skeleton="jrdb", pose_threshold=0.0)

@@ -3,10 +3,12 @@
 import argparse
 from pathlib import Path
 
+from awapose_ext.cli.options import add_overwrite
 from awapose_ext.cli.tables import format_table
 from awapose_ext.errors import InputError
 from awapose_ext.formats.correspondence_file import write_table
-from awapose_ext.formats.files import check_size, check_writable
+from awapose_ext.formats.files import check_size
+from awapose_ext.formats.outputs import located, model_input, one_output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,13 +16,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--pose", required=True, metavar="CKPT", help="the model that training will start from")
     parser.add_argument("--pose-config", type=Path, metavar="FILE", help="for a checkpoint that holds no config")
     parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="the correspondence file to write")
+    add_overwrite(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     check_size(args.labels)
-    if args.out.exists():
-        raise InputError(f"{args.out}: exists, and may hold your edits; remove it or choose another --out")
-    check_writable(args.out.parent)
+    inputs = [located(args.labels, args.out.parent), model_input(args.pose, args.out)]
+    output = one_output(args.out, inputs, overwrite=args.overwrite, reads=[args.labels, Path(args.pose)])
     from awapose_ext.jobs.suggest import suggest_from
     from awapose_ext.predictor import Predictor
 
@@ -31,7 +33,8 @@ def run(args: argparse.Namespace) -> None:
             "Start from it with --cfg-options init.checkpoint=CKPT init.head=random, or write the table by hand."
         )
     table = correspondence.table
-    write_table(args.out, table)
+    with output.writing():
+        write_table(args.out, table)
     rows = [(name, " + ".join(row) or "(none)", far) for (name, row), far in zip(table.items(), distances, strict=True)]
     print(format_table(["Your keypoint", "starts from", "distance (box diagonals)"], rows))
     if correspondence.rows.count(()) > len(table) / 2:

@@ -5,6 +5,8 @@ import sys
 from importlib import import_module
 from types import ModuleType
 
+from awapose_ext.errors import InputError
+
 _CONVERTER = "openvino.tools.ovc"
 
 
@@ -14,6 +16,8 @@ def import_openvino() -> ModuleType:
         sys.modules[_CONVERTER] = None  # type: ignore[assignment]
         try:
             import_module("openvino")
+        except ImportError as error:
+            raise InputError(f"OpenVINO cannot be imported ({error}); pip install openvino") from None
         finally:
             del sys.modules[_CONVERTER]
     return sys.modules["openvino"]

@@ -2,40 +2,44 @@
 
 - mmengine's own checkpoints fail under `weights_only`: they hold `HistoryBuffer`, NumPy values and `getattr`.
   Narrow stand-ins are allowed under those names, since the real `getattr` and `numpy.ndarray` give a file full control.
-- A checkpoint from a URL is unpickled without `weights_only`, and a failed download does not say what to do.
+- A checkpoint from a URL is unpickled without `weights_only`.
 - `Runner.resume` runs `meta['config']` as Python.
 """
 
 import os
 import pickle
 import re
-import sys
 from collections import Counter
-from hashlib import sha256
-from http.client import HTTPException
+from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import Any
-from urllib.parse import urlparse
 
 import numpy as np
 import torch
-from filelock import FileLock
+import wrapt
 from mmengine.config import ConfigDict
 from mmengine.logging import HistoryBuffer
 
-from awapose_ext.errors import InputError
+from awapose_ext.compat.downloads import fetch, own_copy
+from awapose_ext.errors import InputError, MissingFileError
 from awapose_ext.limits import MAX_CHECKPOINT_BYTES
 
-OLD_CONFIG_KEY = "config_0x"
-"""Where the loader moves the config text of a 0.x checkpoint, out of `Runner.resume`'s sight."""
 _PLAIN_KINDS = "biufUS"
 
 
-def _statistic(owner: object, name: str) -> object:
-    if owner is not HistoryBuffer or name not in ("min", "max", "mean", "current"):
-        raise pickle.UnpicklingError(f"Unsupported global: getattr of {name!r}")
-    return getattr(HistoryBuffer, name)
+def _method(owner: object, name: str) -> object:
+    """How pickle spells a method. Checkpoints hold `HistoryBuffer`'s statistics and a one-cycle schedule's curve."""
+    if owner is HistoryBuffer and name in ("min", "max", "mean", "current"):
+        return getattr(owner, name)
+    if owner is _one_cycle and name in ("_annealing_cos", "_annealing_linear"):
+        return getattr(import_module("mmengine.optim").OneCycleParamScheduler, name)
+    raise pickle.UnpicklingError(f"Unsupported global: getattr of {name!r}")
+
+
+def _one_cycle() -> None:
+    """Stands for the scheduler's class, which a checkpoint may name but not build."""
 
 
 def _no_bytes() -> bytes:
@@ -63,8 +67,9 @@ def _allow_mmengine_values() -> None:
     torch.serialization.add_safe_globals(
         [
             *(HistoryBuffer, ConfigDict, Counter),
-            *((_statistic, f"{module}.getattr") for module in ("builtins", "__builtin__")),
+            *((_method, f"{module}.getattr") for module in ("builtins", "__builtin__")),
             *((_no_bytes, f"{module}.bytes") for module in ("builtins", "__builtin__")),
+            (_one_cycle, "mmengine.optim.scheduler.param_scheduler.OneCycleParamScheduler"),
             (_dtype, "numpy.dtype"),
             (_blank_array, "numpy.ndarray"),
             *((_blank_array, f"numpy.{core}.multiarray._reconstruct") for core in ("core", "_core")),
@@ -75,37 +80,11 @@ def _allow_mmengine_values() -> None:
     )
 
 
-def is_url(source: object) -> bool:
-    return str(source).startswith(("http://", "https://"))
-
-
-def fetch(source: str | Path) -> Path:
-    """The local file for a path or a URL. A URL is downloaded once, into torch's cache."""
-    if not is_url(source):
-        return Path(source).expanduser()
-    url = str(source)
-    # One folder a URL: torch's own cache goes by file name alone, and would confuse two `best.pth`.
-    folder = Path(torch.hub.get_dir(), "checkpoints", sha256(url.encode()).hexdigest()[:16])
-    path = folder / (Path(urlparse(url).path).name or "checkpoint.pth")
-    folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / ".lock"):
-        if not path.exists():
-            try:
-                torch.hub.download_url_to_file(url, str(path), progress=sys.stderr.isatty())
-            except (OSError, HTTPException) as error:
-                raise InputError(
-                    f"{url}: the download failed ({error}). Get the file another way and give its path in place of the "
-                    "URL. In training that is `--cfg-options init.checkpoint=FILE` for a pose model, or "
-                    "`model.backbone.init_cfg.checkpoint=FILE` for ImageNet weights."
-                ) from None
-    return path
-
-
 def load(source: str | Path, map_location: Any = "cpu") -> Any:
     """Read a checkpoint from a path or a URL, without running anything in it."""
     path = fetch(source)
     if not path.is_file():
-        raise InputError(f"{source}: no such checkpoint file")
+        raise MissingFileError(f"{source}: no such checkpoint file")
     if (size := path.stat().st_size) > MAX_CHECKPOINT_BYTES:
         raise InputError(f"{source}: is {size:,} bytes; the limit is {MAX_CHECKPOINT_BYTES:,}")
     try:
@@ -113,15 +92,24 @@ def load(source: str | Path, map_location: Any = "cpu") -> Any:
     except (InputError, PermissionError):
         raise
     except Exception as error:  # the unpickler raises whatever a damaged file leads it to
-        if is_url(source):
+        if path == own_copy(str(source)):
             path.unlink()  # or a cut-off download would be found in the cache for ever
         if found := re.search(r"GLOBAL (\S+)|Unsupported global: (.+)", str(error)):
             what = found[1] or found[2]
             raise InputError(f"{source}: holds {what[:80]}, which is not plain data; it was not loaded") from None
         raise InputError(f"{source}: is not a PyTorch checkpoint, or is damaged or cut short") from None
-    if isinstance(checkpoint, dict) and isinstance(meta := checkpoint.get("meta"), dict) and "config" in meta:
-        meta[OLD_CONFIG_KEY] = meta.pop("config")
     return checkpoint
+
+
+def _without_config(call: Callable[..., Any], _runner: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    checkpoint = call(*args, **kwargs)
+    if isinstance(meta := checkpoint.get("meta"), dict):
+        meta.pop("config", None)
+    return checkpoint
+
+
+def patch_runner(module: ModuleType) -> None:
+    wrapt.wrap_function_wrapper(module.Runner, "load_checkpoint", _without_config)
 
 
 def patch(module: ModuleType) -> None:

@@ -21,6 +21,7 @@ from awapose_ext.formats.jrdb_submission import Submission
 from awapose_ext.geometry import cylinder
 from awapose_ext.jobs.submit import make_submission, plan_submission
 from awapose_ext.preparation.awa import prepare_awa
+from awapose_ext.preparation.prepared_set import PreparedSet
 from awapose_ext.scoring import pckb
 from awapose_ext.scoring.jrdb import score_jrdb
 from awapose_ext.scoring.pckb_files import evaluate_files
@@ -38,11 +39,15 @@ _SEED = 0
 _MARK = ".awapose-demo"
 
 
-def claim(out: Path) -> None:
+def claim(out: Path, overwrite: bool = False) -> None:
     """The demo writes data in the releases' layouts, so it must never be pointed at a folder that holds real data."""
     check_writable(out)
-    if not (out / _MARK).exists() and any((out / name).exists() for name in ("awa", "jrdb", "summary.json")):
-        raise InputError(f"{out}: holds an awa, jrdb or summary.json that the demo did not make; choose another --out")
+    taken = any((out / name).exists() for name in ("awa", "jrdb", "summary.json"))
+    if taken and not (overwrite or (out / _MARK).exists()):
+        raise InputError(
+            f"{out}: holds an awa, jrdb or summary.json that the demo did not make. "
+            "Choose another --out, or give --overwrite."
+        )
     write_bytes(out / _MARK, b"")
 
 
@@ -63,7 +68,7 @@ def awa_demo(out: Path) -> dict[str, Any]:
     """`evaluate awa`'s tables on held-out photos, with the `mean_pose` baseline and the paths of what was made."""
     release, prepared = out / "release", out / "prepared"
     _once(release, lambda: generate_awa(release, PHOTOS_PER_SPECIES, _SEED))
-    prepare_awa(release / "AwA-Pose", release, prepared)
+    prepare_awa(release / "AwA-Pose", release, prepared, overwrite=True)
     run = _train("pose", "mmpose", "awa/hrnet-tiny.py", out, {"data.root": prepared})
     run.test("poses.json").run()
     fold = prepared / "seen" / "fold1"
@@ -72,9 +77,9 @@ def awa_demo(out: Path) -> dict[str, Any]:
     baseline = pckb.mean_pose(read_labels(fold / "train.json").poses, labels.poses.boxes)
 
     rows = np.linspace(0, len(labels.poses) - 1, 12).astype(int).tolist()
-    photos = [labels.photos[labels.poses.image_ids[row]] for row in rows]
+    photos, test = [labels.photos[labels.poses.image_ids[row]] for row in rows], PreparedSet.open(fold / "test.json")
     tiles = [
-        draw_crop(read_image(Path(labels.image_root or "", photo.file_name)), result.predicted[[row]], AWA, box)
+        draw_crop(test.read_photo(photo.id), result.predicted[[row]], AWA, box)
         for row, photo, box in zip(rows, photos, labels.poses.boxes[rows], strict=True)
     ]
     write_image(out / "predictions.jpg", contact_sheet(tiles, [f"{photo.species} (synthetic)" for photo in photos]))
@@ -104,6 +109,7 @@ def jrdb_demo(out: Path) -> dict[str, Any]:
             out / name,
             sequences=list(HELD_OUT),
             drop_last_frame=True,
+            overwrite=True,
             labelled_root=root,
             validation=list(VALIDATION),
         )

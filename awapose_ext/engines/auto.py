@@ -2,17 +2,18 @@
 
 import logging
 import time
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
 import torch
 from torch import Tensor
 
+from awapose_ext.allocator import release_freed_memory
 from awapose_ext.engines.cuda_graphs import CudaGraphs
 from awapose_ext.engines.network import Network
-from awapose_ext.engines.openvino_engine import OpenVINO, cache_path
-from awapose_ext.engines.precision import has_bf16, keep_freed_memory, release_freed_memory
+from awapose_ext.engines.openvino_engine import OpenVINO, is_cached
+from awapose_ext.engines.precision import low_precision, precision_name
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +21,8 @@ Run = Callable[[Tensor], Sequence[Tensor]]
 SECONDS_BEFORE_PREPARING = 2.0
 SECONDS_BEFORE_CONVERTING = 10.0
 """On a CPU, for a network that is not in the cache. By then torch has gained on stock about what converting costs."""
-_MOST_SHAPES = 4
+MOST_SIZES = 4
+"""Each image size needs an engine of its own. Further sizes stay in torch."""
 _GREATEST_DIFFERENCE = 0.2
 """Between the two engines' outputs, relative to their size. Rounding gives a few percent; a mistranslation far more."""
 
@@ -31,7 +33,7 @@ class Engine(Protocol):
     def __call__(self, images: Tensor) -> Sequence[Tensor]: ...
 
     def settle(self, prepare: bool) -> None:
-        """Choose now, for all work to come, so that results do not depend on how much work came before."""
+        """Prepare each image size as it first comes, or use none that is prepared, whatever work came before."""
 
     @property
     def name(self) -> str: ...
@@ -51,7 +53,7 @@ class Fixed:
 
 
 class Auto:
-    """Folded norms, channels-last and bfloat16 in torch; then OpenVINO on a CPU, or CUDA graphs on a GPU.
+    """Folded norms, channels-last and 16 bits in torch; then OpenVINO on a CPU, or CUDA graphs on a GPU.
 
     Args:
         structure: Whatever else than the weights decides what the network computes. It is part of the cache's key.
@@ -59,58 +61,88 @@ class Auto:
 
     def __init__(self, network: Network, device: torch.device, structure: str) -> None:
         self.network, self.device, self.structure = network, device, structure
-        self.bf16 = has_bf16(device)
-        if device.type == "cpu":
-            keep_freed_memory()
         network.fold_norms()
-        self.eager = network.in_precision(torch.bfloat16 if self.bf16 else None)
-        self.prepared: dict[torch.Size, Run] = {}
-        self.seconds: Counter[torch.Size] = Counter()
+        self.seconds: dict[torch.Size, float] = defaultdict(float)
         self.settled: bool | None = None
+        self.most_images = 2 if device.type == "cpu" else 1 << 30  # on a CPU a few at a time stay in the cache
+        self.can_prepare = device.type in ("cpu", "cuda")
+        self._compute_in(low_precision(device))
+
+    def _compute_in(self, dtype: torch.dtype | None) -> None:
+        self.low, self.eager = dtype, self.network.in_precision(dtype)
+        self.prepared: dict[torch.Size, Run] = {}
+        self.graphs = CudaGraphs(self._run_eagerly, exact_batch=self.network.features)
+        self.cached: dict[torch.Size, bool] = {}
 
     @property
     def name(self) -> str:
         stage = {None: "auto", True: "prepared", False: "eager"}[self.settled]
-        return f"{stage} {self.device.type} {'bfloat16' if self.bf16 else 'float32'}"
+        return f"{stage} {self.device.type} {precision_name(self.low)}"
 
     def settle(self, prepare: bool) -> None:
         self.settled = prepare
-        if not prepare:
-            self.prepared.clear()
 
     def __call__(self, images: Tensor) -> Sequence[Tensor]:
+        while True:
+            try:
+                outputs = self._run(images)
+                break
+            except torch.OutOfMemoryError:
+                if not self.graphs.graphs and min(self.most_images, len(images)) == 1:
+                    raise
+            self._use_less_memory(len(images))  # only here is the failed call's memory free
+        if self.low == torch.float16 and not all(output.isfinite().all() for output in outputs):
+            log.warning("This model's values do not fit in float16, so it goes on in float32")
+            self._compute_in(None)
+            return self(images)
+        return outputs
+
+    def _use_less_memory(self, count: int) -> None:
+        self.can_prepare, self.most_images = False, max(min(self.most_images, count) // 2, 1)
+        log.warning(
+            "%s is out of memory; going on without CUDA graphs, in batches of %d", self.device, self.most_images
+        )
+        self._compute_in(self.low)
+        torch.cuda.empty_cache()
+
+    def _run(self, images: Tensor) -> Sequence[Tensor]:
+        if self.settled is False:
+            return self._run_eagerly(images)
         shape = images.shape[1:]
         if shape not in self.prepared and self._is_due(shape):
             self.prepared[shape] = self._prepare(images[:1])
             release_freed_memory()
         started = time.monotonic()
         outputs = self.prepared.get(shape, self._run_eagerly)(images)
-        self.seconds[shape] += time.monotonic() - started  # type: ignore[assignment]
+        self.seconds[shape] += time.monotonic() - started
         return outputs
 
     def _is_due(self, shape: torch.Size) -> bool:
-        if self.settled is False or len(self.prepared) >= _MOST_SHAPES or self.device.type not in ("cpu", "cuda"):
+        if not self.can_prepare or len(self.prepared) >= MOST_SIZES:
             return False
-        if (self.settled and not self.prepared) or self.seconds[shape] > SECONDS_BEFORE_CONVERTING:
+        if self.settled or self.seconds[shape] > SECONDS_BEFORE_CONVERTING:
             return True
         if self.seconds[shape] <= SECONDS_BEFORE_PREPARING:
             return False
-        return self.device.type == "cuda" or cache_path(self.network, shape, self.structure, self.bf16).is_file()
+        if shape not in self.cached:
+            self.cached[shape] = self.device.type == "cuda" or is_cached(self.network, shape, self.structure, self.bf16)
+        return self.cached[shape]
+
+    @property
+    def bf16(self) -> bool:
+        return self.low == torch.bfloat16
 
     def _run_eagerly(self, images: Tensor) -> Sequence[Tensor]:
-        # On a CPU a few images at a time stay in the cache, and are faster than the whole batch.
-        parts = images.split(2 if self.device.type == "cpu" else len(images))
+        parts = images.split(self.most_images)
         outputs = [self.eager(part.contiguous(memory_format=torch.channels_last)) for part in parts]
         self.network.layout = self.eager.layout
         return outputs[0] if len(outputs) == 1 else [torch.cat(column) for column in zip(*outputs, strict=True)]
 
     def _prepare(self, example: Tensor) -> Run:
         expected = self._run_eagerly(example)
-        run: Run
+        run: Run = self.graphs
         try:
-            if self.device.type == "cuda":
-                run = CudaGraphs(self._run_eagerly, exact_batch=self.network.features)
-            else:
+            if self.device.type == "cpu":
                 run = OpenVINO.from_network(self.network, example, self.structure, self.bf16)
             for found, wanted in zip(run(example), expected, strict=True):
                 if not (found - wanted).norm() <= _GREATEST_DIFFERENCE * wanted.norm() + 1e-3:

@@ -38,7 +38,9 @@ class Network(nn.Module):
             outputs = (features, () if self.head is None else self.head(features)) if self.features else None
         if outputs is None and self.head is not None:
             outputs = self.head(to_float32(features))
-        flat, self.layout = tree_flatten(to_float32(outputs))
+        # A detector's features stay as they are, since its second stage is quicker on channels-last ones.
+        layout = torch.preserve_format if self.features else torch.contiguous_format
+        flat, self.layout = tree_flatten(to_float32(outputs, layout))
         return tuple(flat)
 
     def nest(self, flat: Sequence[Tensor]) -> Any:

@@ -8,6 +8,7 @@ import os
 import platform
 import warnings
 from collections.abc import Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -58,6 +59,10 @@ def cache_path(network: Network, shape: Sequence[int], structure: str, bf16: boo
     key = repr((__version__, machine, _settings(bf16, network), network.digest, structure, tuple(shape)))
     folder = Path(os.environ.get("AWAPOSE_CACHE") or platformdirs.user_cache_path("awapose_ext"))
     return folder / "networks" / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.blob"
+
+
+def is_cached(network: Network, shape: Sequence[int], structure: str, bf16: bool) -> bool:
+    return find_spec("openvino") is not None and cache_path(network, shape, structure, bf16).is_file()
 
 
 def _settings(bf16: bool, network: Network | None) -> dict[str, Any]:

@@ -24,17 +24,17 @@ def plan_folds(request: Request, protocol: str) -> Plan:
         runs[name] = request.pose_run(f"awa-{protocol}-fold{fold}", "awa/hrnet-w48.py", settings, [labels])
         data = checked(runs[name].resolved["data"], PreparedData, "data")
         for split in ("train", "val", "test"):  # a fault in the last fold should show now, not after the first four
-            _, photos = data.read(data.label_file(split))
-        tests[name] = data.label_file("test")
+            tests[name] = data.open(data.label_file(split))
+            photos = tests[name].folder
 
     def report() -> Report:
         everything = read_labels(root / "all.json")
         source = {"labels": root, "photos": photos, "folds": everything.info.folds}
         return awa_report(
             f"AwA-Pose, {protocol} animals",
-            {name: evaluate_files(tests[name], run.test_folder / _DUMP) for name, run in runs.items()},
+            {name: evaluate_files(tests[name].path, run.test_folder / _DUMP) for name, run in runs.items()},
             {"data": source, **{name: describe(run) for name, run in runs.items()}},
-            photos,
+            tests,
             data_set=everything,
             training=[learning_curves(runs)],
         )

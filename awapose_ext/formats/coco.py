@@ -15,11 +15,12 @@ from awapose_ext.skeletons import AWA
 log = logging.getLogger(__name__)
 
 
-def read_labels(path: Path, category: str | None = None) -> Labels:
+def read_labels(path: Path, category: str | None = None, *, with_boxes: bool = False) -> Labels:
     """Read the poses of every category that has keypoints, or of the one named.
 
     Unlabelled points are (0, 0) with visibility 0. A photo without a `species` key gets its folder's name in
-    AwA-Pose, and its category's name elsewhere.
+    AwA-Pose, and its category's name elsewhere. `with_boxes` also keeps crowds and animals that have only a box,
+    which a detector must not take for background.
     """
     document: schema.Document = schema.convert(read_json(path), schema.Document, path)
     if document.images is None:
@@ -30,7 +31,12 @@ def read_labels(path: Path, category: str | None = None) -> Labels:
     categories = _with_keypoints(document.categories, category, path)
     skeleton = schema.to_skeleton(categories[0], path)
     names = {None: skeleton.name} | {c.id: c.name for c in categories}
-    kept = [a for a in document.annotations if a.category_id in names and a.keypoints and not a.iscrowd]
+    kept = []
+    for a in (a for a in document.annotations if a.category_id in names):
+        if a.keypoints and not a.iscrowd:
+            kept.append(msgspec.structs.replace(a, score=1))
+        elif with_boxes and a.bbox:
+            kept.append(msgspec.structs.replace(a, keypoints=[0] * 3 * len(skeleton), score=not a.iscrowd))
     if dropped := len(document.annotations) - len(kept):
         log.warning("%s: left out %d annotations: crowds, other categories or no keypoints", path, dropped)
 

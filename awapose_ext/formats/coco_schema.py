@@ -83,7 +83,7 @@ def from_info(info: Info) -> dict[str, object]:
     return {FORMAT_VERSION_KEY: VERSION, **known}
 
 
-def to_photos(images: Sequence[Image], annotations: Sequence[Annotation], path: Path) -> dict[int, Photo]:
+def to_photos(images: Sequence[Image], annotations: Sequence[Any], path: Path) -> dict[int, Photo]:
     if repeated := [i for i, count in Counter(image.id for image in images).items() if count > 1]:
         raise InputError(f"{path}: several images have the id {some(repeated)}; give each its own")
     photos = {i.id: Photo(i.id, i.file_name.replace("\\", "/"), i.width or 0, i.height or 0, i.species) for i in images}
@@ -115,11 +115,15 @@ def from_skeleton(skeleton: Skeleton) -> Category:
     )
 
 
-def to_poses(annotations: Sequence[Annotation], keypoint_count: int, path: Path) -> Poses:
-    """A null coordinate and an absent box become NaN."""
-    for image_id, count in Counter(annotation.image_id for annotation in annotations).most_common(1):
+def check_crowding(image_ids: Sequence[int], path: Path) -> None:
+    for image_id, count in Counter(image_ids).most_common(1):
         if count > MAX_POSES_PER_FRAME:
             raise InputError(f"{path}: image id {image_id} has {count:,} poses; the limit is {MAX_POSES_PER_FRAME:,}")
+
+
+def to_poses(annotations: Sequence[Annotation], keypoint_count: int, path: Path) -> Poses:
+    """A null coordinate and an absent box become NaN."""
+    check_crowding([annotation.image_id for annotation in annotations], path)
     for annotation in annotations:
         where = f"{path}: an annotation of image id {annotation.image_id}"
         if (count := len(annotation.keypoints or ())) != 3 * keypoint_count:
@@ -155,6 +159,7 @@ def from_poses(poses: Poses, *, predicted: bool, digits: int | None = None) -> l
             entry["score"] = scores[row]
         else:
             numbers[row][2::3] = map(int, numbers[row][2::3])
+            entry["iscrowd"] = int(scores[row] == 0)
         if has_box[row]:
             entry.update(bbox=boxes[row], area=round(boxes[row][2] * boxes[row][3], 2))
         if poses.track_ids[row] != NO_ID:

@@ -1,6 +1,8 @@
 """What every reader and writer shares: size limits, JSON, and writes that finish or leave nothing."""
 
+import hashlib
 import os
+import re
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -72,13 +74,31 @@ def check_version(found: object, supported: int, source: object) -> None:
         raise InputError(f"{source}: has format version {found!r}, and this release reads up to {supported}; upgrade")
 
 
+def printable(path: Path) -> str:
+    """A path that JSON and a terminal can take, even where its bytes are not UTF-8."""
+    return os.fsencode(path.as_posix()).decode(errors="backslashreplace")
+
+
+def _draft_stem(name: str) -> str:
+    """Short enough to leave room in a file name, and not shared with another file's."""
+    return name if len(name) <= 50 else name[:40] + hashlib.sha256(os.fsencode(name)).hexdigest()[:10]
+
+
+def remove_drafts(folder: Path, names: Iterable[str]) -> None:
+    """Remove what killed runs left of these files."""
+    stems = set(map(_draft_stem, names))
+    for draft in folder.glob(".*.partial"):
+        if (match := re.fullmatch(r"(?s)\.(.*)\.[0-9]+\.partial", draft.name)) and match[1] in stems:
+            draft.unlink(missing_ok=True)
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a hidden draft beside `path` that takes its place on success, so that `path` is never half written.
 
     The draft's name ends in `.partial`: a writer that goes by extension must be told the format.
     """
-    draft = path.with_name(f".{path.name[:50]}.{os.getpid()}.partial")
+    draft = path.with_name(f".{_draft_stem(path.name)}.{os.getpid()}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:

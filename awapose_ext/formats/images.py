@@ -1,8 +1,7 @@
 """Still images, as (H, W, 3) RGB uint8 arrays."""
 
-import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import cv2
@@ -27,9 +26,10 @@ _FORMATS = {
 }
 IMAGE_SUFFIXES = frozenset(_FORMATS)
 
-# Pillow's own guard would refuse a 200-megapixel phone photo. `check_pixels` refuses what Pillow then only warns of.
-Image.MAX_IMAGE_PIXELS = MAX_IMAGE_PIXELS
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+def lift_pillows_limit() -> None:
+    """For our own commands: Pillow checks a TIFF again as it decodes it, against a limit for the whole process."""
+    Image.MAX_IMAGE_PIXELS = MAX_IMAGE_PIXELS
 
 
 def check_pixels(width: int, height: int, source: object) -> None:
@@ -51,12 +51,39 @@ def orient(image: Array, orientation: int) -> Array:
     return np.ascontiguousarray(image)
 
 
+def orient_boxes(boxes: Array, size: tuple[int, int], orientation: int) -> Array:
+    """`orient` for (N, 4 or more) boxes that start x1, y1, x2, y2, in a stored image of this width and height."""
+    boxes, (width, height) = boxes.copy(), size
+    if orientation in (5, 6, 7, 8):
+        boxes[:, :4], width, height = boxes[:, [1, 0, 3, 2]], height, width
+    if orientation in (2, 3, 6, 7):
+        boxes[:, [0, 2]] = width - boxes[:, [2, 0]]
+    if orientation in (3, 4, 7, 8):
+        boxes[:, [1, 3]] = height - boxes[:, [3, 1]]
+    return boxes
+
+
+def _open(path: Path) -> Image.Image:
+    """`Image.open` among our formats, without its size limit, which would refuse a 200-megapixel phone photo.
+
+    The content decides the format. Some of Pillow's other formats run programs.
+    """
+    Image.init()
+    with path.open("rb") as file:
+        start = file.read(16)
+    for make, accepts in (Image.OPEN[kind] for kind in _FORMATS.values()):
+        if accepts and accepts(start) is True:
+            with suppress(SyntaxError):  # a plugin's word for a header that is not its own
+                return make(path, None)  # type: ignore[arg-type]
+    raise UnidentifiedImageError
+
+
 @contextmanager
 def _opened(path: Path) -> Iterator[Image.Image]:
-    """Read the header. The content decides the format, and only among ours: some of Pillow's others run programs."""
+    """Read the header."""
     check_size(path)
     try:
-        with Image.open(path, formats=list(dict.fromkeys(_FORMATS.values()))) as image:
+        with _open(path) as image:
             check_pixels(*image.size, path)
             yield image
     except InputError:
@@ -64,7 +91,7 @@ def _opened(path: Path) -> Iterator[Image.Image]:
     except UnidentifiedImageError:
         raise InputError(f"{path}: is not a JPEG, PNG, TIFF, WebP or BMP image, or its header is damaged") from None
     except Image.DecompressionBombError:
-        raise InputError(f"{path}: has more than the limit of {MAX_IMAGE_PIXELS:,} pixels; scale it down") from None
+        raise InputError(f"{path}: is too large for this program's `PIL.Image.MAX_IMAGE_PIXELS`") from None
     except Exception as error:  # on damaged data Pillow's parsers raise a dozen types, from SyntaxError to KeyError
         reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
         raise InputError(f"{path}: cannot be read as an image: {reason}") from None

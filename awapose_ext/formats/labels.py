@@ -30,6 +30,9 @@ class Info(msgspec.Struct, frozen=True):
     Attributes:
         source: 'awa' or 'custom' for prepared labels, 'predictions' for a poses.json.
         image_root: The absolute folder that file names are relative to.
+        image_root_relative: The same folder from the label file's own, which still holds after both have moved.
+        label_files: What the labels were prepared from, from the prepared folder.
+        own_skeleton: Set if the skeleton's relations are the user's own, and not from the labels.
         pixels: Whether coordinates refer to the 'stored' pixels, or to the photo turned 'upright' by its EXIF tag.
         boxes: Whether boxes were 'given' with the labels, 'derived' from their keypoints, or some of each.
         folds: How the photos were split: 'disjoint' or 'authors' for AwA-Pose, 'given' or 'random' for own data.
@@ -47,11 +50,18 @@ class Info(msgspec.Struct, frozen=True):
     fold: int | None = None
     split: str | None = None
     label_ids: bool | None = None
+    image_root_relative: str | None = None
+    label_files: tuple[str, ...] | None = None
+    own_skeleton: bool | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Labels:
-    """Photos by id, and the poses on them. `poses.scores` is COCO's visibility: 0 unlabelled, 1 occluded, 2 visible."""
+    """Photos by id, and the poses on them.
+
+    `poses.scores` is COCO's visibility: 0 unlabelled, 1 occluded, 2 visible. An animal may have a box and no labelled
+    point. `poses.pose_scores` is 1, or 0 for a box around a crowd.
+    """
 
     photos: dict[int, Photo]
     poses: Poses
@@ -61,6 +71,11 @@ class Labels:
     @property
     def image_root(self) -> Path | None:
         return None if self.info.image_root is None else Path(self.info.image_root)
+
+    @property
+    def posed(self) -> Array:
+        """(N,) whether each animal has a labelled point."""
+        return self.poses.scores.any(axis=1)
 
     @property
     def species(self) -> list[str]:

@@ -14,23 +14,11 @@ from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTr
 from awapose_ext.errors import InputError
 from awapose_ext.formats.files import replacing
 from awapose_ext.formats.images import check_pixels, orient
+from awapose_ext.formats.video_kinds import DEMUXERS
 from awapose_ext.limits import MAX_IMAGE_PIXELS
 from awapose_ext.poses import Array
 
-# FFmpeg picks a demuxer by content, and some (playlists, concat scripts) open other files and URLs. Only these run.
-_DEMUXERS = {
-    "mov": (".mp4", ".m4v", ".mov", ".3gp"),
-    "matroska": (".mkv", ".webm"),
-    "avi": (".avi",),
-    "mpeg": (".mpg", ".mpeg"),
-    "mpegts": (".ts", ".mts", ".m2ts"),
-    "asf": (".wmv",),
-    "flv": (".flv",),
-    "ogg": (".ogv",),
-    "gif": (".gif",),
-}
-VIDEO_SUFFIXES = frozenset(suffix for suffixes in _DEMUXERS.values() for suffix in suffixes)
-_OPEN_OPTIONS = {"format_whitelist": ",".join(_DEMUXERS), "protocol_whitelist": "file"}
+_OPEN_OPTIONS = {"format_whitelist": ",".join(DEMUXERS), "protocol_whitelist": "file"}
 _DECODE_OPTIONS = {"max_pixels": str(MAX_IMAGE_PIXELS)}
 # A display matrix's a, b, c, d (x' = ax + cy, y' = bx + dy), and the EXIF orientation that does the same.
 _ORIENTATIONS = {

@@ -14,14 +14,15 @@ import torch
 from awapose_ext.compat.no_telemetry import import_onnxruntime_quantization
 from awapose_ext.engines.openvino_engine import INPUT
 from awapose_ext.errors import InputError
-from awapose_ext.formats.coco import read_labels
 from awapose_ext.formats.files import write_bytes
 from awapose_ext.formats.images import read_image
-from awapose_ext.geometry.boxes import has_area
 from awapose_ext.jobs.inputs import find_images
+from awapose_ext.models.loading import load_detector
 from awapose_ext.models.onnx_file import export_onnx
-from awapose_ext.models.pose_model import Subject, crop_subjects
+from awapose_ext.models.pose_model import crop_subjects
 from awapose_ext.models.pose_spec import PoseSpec, load_pose_network
+from awapose_ext.models.protocols import Subject
+from awapose_ext.preparation.prepared_set import PreparedSet
 from awapose_ext.tracking.selection import DETECTION_THRESHOLD, select_boxes
 
 log = logging.getLogger(__name__)
@@ -31,20 +32,14 @@ _CPU = torch.device("cpu")
 
 
 def _labelled_subjects(path: Path) -> Iterator[Subject]:
-    labels = read_labels(path)
-    poses = labels.poses[has_area(labels.poses.boxes)]
+    prepared = PreparedSet.open(path)
+    poses = prepared.subjects()
     for row in np.random.default_rng(0).permutation(len(poses)):
-        photo = (labels.image_root or path.parent) / labels.photos[poses.image_ids[row]].file_name
-        yield Subject(read_image(photo, upright=labels.info.pixels == "upright"), poses.boxes[row], None)
+        yield Subject(prepared.read_photo(poses.image_ids[row]), poses.boxes[row], None)
 
 
 def _photo_subjects(inputs: Sequence[Path], detector: str | None, spec: PoseSpec) -> Iterator[Subject]:
-    find = None
-    if detector is not None:
-        from awapose_ext.models.detector import Detector, classes_for
-
-        find = Detector(detector, None, "auto", _CPU)
-        find.keep_classes(classes_for(spec.skeleton), required=False)
+    find = None if detector is None else load_detector(detector, None, "auto", _CPU, spec.skeleton)
     paths = find_images(inputs)
     for i in np.random.default_rng(0).permutation(len(paths)):
         rgb = read_image(paths[i])

@@ -12,6 +12,10 @@ from importlib import import_module, metadata
 from awapose_ext import shipped
 
 _REINSTALL = "reinstall into a new virtual environment, with `make setup` or `pip install` of the project"
+_OTHER_TORCH = (
+    "install a torch and a torchvision built for this card and its driver: https://pytorch.org/get-started/locally/. "
+    "An older card, such as a V100 or P100, needs a build for an older CUDA"
+)
 _PACKAGES = ("awapose_ext", "torch", "torchvision", "numpy", "mmengine", "mmpose", "mmdet", "openmim", "openvino", "av")
 
 
@@ -25,29 +29,30 @@ class Finding:
 
 
 def _device() -> str:
-    import torch
+    from awapose_ext.jobs import device_trial
 
-    from awapose_ext.engines.precision import has_bf16
-
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    if device.type == "cpu" and shutil.which("nvidia-smi"):
+    devices = device_trial.devices()
+    if devices[0].type == "cpu" and shutil.which("nvidia-smi"):
         listed = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True).stdout
         if "GPU" in listed and "CUDA_VISIBLE_DEVICES" not in os.environ:
             raise RuntimeError("the machine has an NVIDIA GPU, which this torch cannot use")
-    gpus = [torch.cuda.get_device_name(i) for i in range(torch.cuda.device_count())] if device.type == "cuda" else []
-    name = ", ".join(gpus) or f"CPU, {torch.get_num_threads()} threads"
-    return f"{name}; {'with' if has_bf16(device) else 'no'} bfloat16"
+    states = []
+    for device in devices:
+        name = device_trial.describe(device)
+        try:
+            states.append(f"{name}: trains and predicts in {device_trial.try_model(device)}")
+        except Exception as error:  # the message must say which device it is
+            raise RuntimeError(f"{name}: {error}") from None
+    return "; ".join(states)
 
 
 def _ops() -> str:
-    import torch
-    from mmcv import _ext, ops
+    from mmcv import _ext
 
-    boxes = torch.tensor([[0.0, 0, 4, 4], [0, 0, 4, 4]])
-    kept = ops.nms(boxes, torch.tensor([0.9, 0.8]), 0.5)[1]
-    pooled = ops.roi_align(torch.ones(1, 1, 8, 8), torch.tensor([[0.0, 1, 1, 5, 5]]), 2)
-    if len(kept) != 1 or not torch.allclose(pooled, torch.ones(1)):
-        raise RuntimeError("NMS or RoIAlign gives a wrong result")
+    from awapose_ext.jobs import device_trial
+
+    for device in device_trial.devices():
+        device_trial.try_ops(device)
     return "NMS and RoIAlign from torchvision" if _ext.__file__.endswith(".py") else "full mmcv's compiled ops"
 
 
@@ -105,10 +110,10 @@ _CHECKS = (
         _imports("xtcocotools.mask"),
         "it was built for another NumPy. On Python 3.11: pip install 'numpy<2'. On 3.12: run `make setup`",
     ),
-    ("Device", _device, "install a torch that suits the driver: https://pytorch.org/get-started/locally/"),
     ("mmcv ops", _ops, f"torch and torchvision must be of one release, and mmcv must be 2.1.0; {_REINSTALL}"),
     ("MMPose plugin", _imports("mmpose.models", "awapose_ext.plugin.pose"), _REINSTALL),
     ("MMDetection plugin", _imports("mmdet.models", "awapose_ext.plugin.detection"), _REINSTALL),
+    ("Device", _device, _OTHER_TORCH),
     ("Checkpoints", _checkpoints, _REINSTALL),
     ("Configs", _configs, "pip install 'setuptools<81', or " + _REINSTALL),
     ("mim", _mim, "pip install openmim==0.3.7 'setuptools<81'"),

@@ -5,13 +5,15 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from awapose_ext.errors import InputError, some
-from awapose_ext.formats.files import check_not_input, check_writable
+from awapose_ext.formats.files import check_writable, printable
 from awapose_ext.formats.images import IMAGE_SUFFIXES
-from awapose_ext.formats.video import VIDEO_SUFFIXES
+from awapose_ext.formats.outputs import Outputs, recorded
+from awapose_ext.formats.video_kinds import VIDEO_SUFFIXES
+from awapose_ext.jobs.given_boxes import GivenBoxes
 
 log = logging.getLogger(__name__)
 
@@ -41,13 +43,19 @@ class VideoInput:
 
 @dataclass(frozen=True)
 class Plan:
-    """`failures` has a message for each input that is already known to be unusable."""
+    """`failures` has a message for each input that is already known to be unusable.
+
+    `known_as` is what `outputs` calls each input.
+    """
 
     images: list[ImageInput]
     videos: list[VideoInput]
     image_root: str
     poses_json: Path
     failures: list[str]
+    boxes: GivenBoxes | None
+    outputs: Outputs = field(compare=False)
+    known_as: dict[Path, str]
 
 
 def _natural(path: Path) -> tuple[list[str | int], str]:
@@ -113,11 +121,6 @@ def find_images(inputs: Sequence[Path]) -> list[Path]:
     return list(images)
 
 
-def printable(path: Path) -> str:
-    """A path that JSON and a terminal can take, even where its bytes are not UTF-8."""
-    return os.fsencode(path.as_posix()).decode(errors="backslashreplace")
-
-
 def _common_root(anchors: dict[Path, Path]) -> Path:
     return Path(os.path.commonpath(set(anchors.values()) or ["."]))
 
@@ -147,10 +150,18 @@ def _flat(path: Path) -> Path:
     return Path("_".join(path.parts))
 
 
-def plan_outputs(inputs: Sequence[Path], out: Path, *, draw: bool = False, protected: Sequence[Path] = ()) -> Plan:
+def plan_outputs(
+    inputs: Sequence[Path],
+    out: Path,
+    *,
+    draw: bool = False,
+    boxes: Path | None = None,
+    protected: Sequence[Path] = (),
+    overwrite: bool = False,
+) -> Plan:
     """Find the images and videos among files and folders, name their results, and check that `out` can take them.
 
-    No result may replace an input, or one of the `protected` files.
+    No result may replace an input, or one of the `protected` files. `boxes` is a COCO file with the inputs' boxes.
     """
     failures: list[str] = []
     found_images, found_videos = _find(inputs, failures)
@@ -174,17 +185,17 @@ def plan_outputs(inputs: Sequence[Path], out: Path, *, draw: bool = False, prote
         for path, name, stem in zip(found_videos, names, _distinct(choices, ["poses"]), strict=True)
     ]
 
-    plan = Plan(images, videos, printable(image_root), out / "poses.json", failures)
     sources = [*found_images, *found_videos]
-    results = [plan.poses_json] * bool(images) + [path for video in videos for path in (video.json, video.csv)]
-    check_not_input(results, [*sources, *protected])
-    if blocked := [path for path in results if path.is_dir()]:
-        raise InputError(f"{blocked[0]}: is a folder, where a result must go; choose another --out")
-    check_writable(out)
+    given = GivenBoxes.read(boxes, sources) if boxes else None
+    real = drawn.resolve()
+    if draw and (inside := [path for path in sources if path.resolve().is_relative_to(real)]):
+        raise InputError(f"{inside[0]}: is an input, in the folder that overlays overwrite; choose another --out")
+    known = {path: recorded(path, out) for path in sources}
+    results = {out / "poses.json": [known[image.path] for image in images]} if images else {}
+    results |= {path: [known[video.path]] for video in videos for path in (video.json, video.csv, video.drawn) if path}
+    results |= {image.drawn: [known[image.path]] for image in images if image.drawn}
+    outputs = Outputs(out, results, overwrite=overwrite, reads=[*sources, *protected, *([boxes] if boxes else [])])
     if draw:
-        real = drawn.resolve()
-        if inside := [path for path in sources if path.resolve().is_relative_to(real)]:
-            raise InputError(f"{inside[0]}: is an input, in the folder that overlays overwrite; choose another --out")
         check_writable(drawn)
         (drawn / _MARKER).touch()
-    return plan
+    return Plan(images, videos, printable(image_root), out / "poses.json", failures, given, outputs, known)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,16 +15,17 @@ from tqdm import tqdm
 from awapose_ext.drawing.overlay import draw_poses
 from awapose_ext.errors import InputError
 from awapose_ext.formats.dlc_video import writing_dlc_csv
-from awapose_ext.formats.images import read_image, write_image
+from awapose_ext.formats.images import image_size, read_image, write_image
 from awapose_ext.formats.labels import Info, Photo
 from awapose_ext.formats.poses_file import writing_poses
-from awapose_ext.formats.video import Video, open_video, writing_video
+from awapose_ext.jobs.given_boxes import GivenBoxes
 from awapose_ext.jobs.inputs import ImageInput, Plan, VideoInput
 from awapose_ext.jobs.ranks import ALONE, Ranks
 from awapose_ext.poses import Array, Poses
 from awapose_ext.tracking.tracker import Tracker
 
 if TYPE_CHECKING:
+    from awapose_ext.formats.video import Video
     from awapose_ext.predictor import Predictor
 
 DRAW_THRESHOLD = 0.3
@@ -46,10 +47,15 @@ class Written:
 
 @dataclass
 class Report:
-    """What was finished, and a message for each input that could not be read."""
+    """What was finished, and a message for each input that could not be read. `unread` has the paths of those."""
 
     written: list[Written] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
+    unread: list[Path] = field(default_factory=list)
+
+    def add_failure(self, path: Path, error: InputError) -> None:
+        self.failures.append(str(error))
+        self.unread.append(path)
 
 
 class _UnreadableError(InputError):
@@ -78,19 +84,23 @@ class _Job:
     progress: tqdm
     draw_threshold: float
     max_individuals: int | None
+    boxes: GivenBoxes | None
     report: Report
+
+    def boxes_of(self, source: Path, rgb: Array, frame: int | None = None) -> Array | None:
+        return None if self.boxes is None else self.boxes.of(source, rgb, frame)
 
     def overlay(self, rgb: Array, poses: Poses) -> Array:
         width = rgb.shape[1] if self.predictor.panorama else None
         return draw_poses(rgb, poses, self.predictor.skeleton, width=width, threshold=self.draw_threshold)
 
     def images(self, chunk: Sequence[ImageInput]) -> list[tuple[Photo, Poses]]:
-        def frames() -> Iterator[tuple[ImageInput, Array, None]]:
+        def frames() -> Iterator[tuple[ImageInput, Array, Array | None]]:
             for image in chunk:
                 try:
-                    yield image, read_image(image.path), None
+                    yield image, (rgb := read_image(image.path)), self.boxes_of(image.path, rgb)
                 except InputError as error:
-                    self.report.failures.append(str(error))
+                    self.report.add_failure(image.path, error)
 
         def draw(path: Path, rgb: Array, poses: Poses) -> None:
             write_image(path, self.overlay(rgb, poses))
@@ -123,9 +133,11 @@ class _Job:
             self.report.written.append(Written(plan.poses_json, writer.photo_count, writer.pose_count))
 
     def video(self, source: VideoInput, video: Video) -> None:
-        def frames() -> Iterator[tuple[int, Array, None]]:
+        from awapose_ext.formats.video import writing_video
+
+        def frames() -> Iterator[tuple[int, Array, Array | None]]:
             try:
-                yield from ((number, rgb, None) for number, rgb in enumerate(video.frames()))
+                yield from ((n, rgb, self.boxes_of(source.path, rgb, n)) for n, rgb in enumerate(video.frames()))
             except InputError as error:
                 raise _UnreadableError(error) from None
 
@@ -158,6 +170,33 @@ def _share_videos(videos: dict[VideoInput, Video], ranks: Ranks) -> list[VideoIn
     return [source for source in videos if owners[source] == ranks.rank]
 
 
+def _open_videos(sources: Sequence[VideoInput], report: Report) -> dict[VideoInput, Video]:
+    if not sources:
+        return {}
+    try:
+        from awapose_ext.formats.video import open_video  # only videos need PyAV
+    except ImportError as error:
+        raise InputError(f"{sources[0].path}: reading a video needs PyAV ({error}); pip install 'av>=18,<19'") from None
+    videos = {}
+    for source in sources:
+        try:
+            videos[source] = open_video(source.path)
+        except InputError as error:
+            report.add_failure(source.path, error)
+    return videos
+
+
+def _sizes(images: Sequence[ImageInput], videos: Iterable[Video]) -> Counter[tuple[int, int]]:
+    """How many frames have each width and height."""
+    sizes: Counter[tuple[int, int]] = Counter()
+    for image in images:
+        with suppress(InputError):  # it is reported when its turn comes
+            sizes[image_size(image.path)] += 1
+    for video in videos:
+        sizes[video.width, video.height] += video.length
+    return sizes
+
+
 def predict_files(
     predictor: Predictor,
     plan: Plan,
@@ -170,28 +209,28 @@ def predict_files(
 
     Every process returns the whole job's report.
     """
-    failures, videos = list(plan.failures), {}
-    for source in plan.videos:
-        try:
-            videos[source] = open_video(source.path)
-        except InputError as error:
-            failures.append(str(error))
+    whole = Report(failures=list(plan.failures))
+    videos = _open_videos(plan.videos, whole)
     ranks.check_same((len(plan.images), [source.name for source in videos]), "the inputs that they find")
-    predictor.settle(len(plan.images) + sum(video.length for video in videos.values()))
+    sizes = None if predictor.detector is None else _sizes(plan.images, videos.values())
+    predictor.settle(len(plan.images) + sum(video.length for video in videos.values()), sizes)
 
     mine = _share_videos(videos, ranks)
     total = sum(i // IMAGES_PER_CHUNK % ranks.size == ranks.rank for i in range(len(plan.images)))
     total += sum(videos[source].length for source in mine)
-    with tqdm(total=total, unit="frame", disable=None if ranks.leads else True) as progress:
-        job = _Job(predictor, progress, draw_threshold, max_individuals, Report())
-        job.all_images(plan, ranks)
-        for source in mine:
-            try:
-                job.video(source, videos[source])
-            except _UnreadableError as error:
-                job.report.failures.append(str(error))
-    reports = ranks.gather(job.report)
-    return Report(
-        sorted((file for report in reports for file in report.written), key=lambda file: file.path),
-        sorted(failures + [failure for report in reports for failure in report.failures]),
-    )
+    with plan.outputs.writing() if ranks.leads else nullcontext():
+        ranks.gather(None)  # no process writes before the files are claimed
+        with tqdm(total=total, unit="frame", disable=None if ranks.leads else True) as progress:
+            job = _Job(predictor, progress, draw_threshold, max_individuals, plan.boxes, Report())
+            job.all_images(plan, ranks)
+            for source in mine:
+                try:
+                    job.video(source, videos[source])
+                except _UnreadableError as error:
+                    job.report.add_failure(source.path, error)
+        for report in ranks.gather(job.report):
+            whole.written += report.written
+            whole.failures += report.failures
+            whole.unread += report.unread
+        plan.outputs.leave_out(plan.known_as[path] for path in whole.unread)
+    return Report(sorted(whole.written, key=lambda file: file.path), sorted(whole.failures), whole.unread)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import logging
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -118,8 +119,10 @@ def _chunks(footage: Footage) -> Iterator[_Chunk]:
 
 def estimate(predictor: Predictor, footage: Sequence[Footage], folder: Path, ranks: Ranks) -> dict[Footage, list[Path]]:
     """Compute the chunks that `folder` lacks, and return each view's chunk files when every process is done."""
-    total = sum(len(one.frames) for one in footage)
-    predictor.settle(total)
+    sizes: Counter[tuple[int, int]] = Counter()
+    for one in footage:
+        sizes[one.size] += len(one.frames)
+    predictor.settle(sizes.total(), sizes)
     fingerprint = predictor.fingerprint  # hashes all the weights
     ranks.check_same([(one.view.stem, len(one.frames)) for one in footage], "the frames that they find")
     ranks.check_same(fingerprint, "their models, settings or back end")

@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING
 
 from awapose_ext.errors import InputError
 from awapose_ext.formats import jrdb_layout as layout
-from awapose_ext.formats.files import check_not_input, check_writable, replacing
+from awapose_ext.formats.files import check_writable, replacing
 from awapose_ext.formats.jrdb_boxes import read_detections
 from awapose_ext.formats.jrdb_layout import View
 from awapose_ext.formats.jrdb_poses import read_labels
 from awapose_ext.formats.jrdb_submission import as_submitted, write_zip
+from awapose_ext.formats.outputs import Outputs, located, one_output
 from awapose_ext.formats.resume_state import read_chunk, remove_state, state_folder
 from awapose_ext.jobs.ranks import ALONE, Ranks
 from awapose_ext.jobs.sequences import Footage, estimate, find_footage
@@ -44,6 +45,7 @@ class Plan:
     footage: list[Footage]
     labelled_root: Path | None
     validation: list[Footage]
+    output: Outputs
 
 
 @dataclass(frozen=True)
@@ -73,18 +75,19 @@ def plan_submission(
     labelled_root: Path | None = None,
     validation: Names = "paper",
     protected: Sequence[Path] = (),
+    overwrite: bool = False,
 ) -> Plan:
     """Find the frames and check all that can be checked without a model. `out` may not replace a `protected` file."""
     if out.suffix.lower() != ".zip" or out.is_dir():
         raise InputError(f"{out}: --out must name a file that ends in .zip")
-    check_not_input([out], [*protected, *([boxes] if boxes else [])])
     views = layout.select_views(layout.image_views(root, cameras), sequences, root / "images")
     held_out = _validation_views(labelled_root, cameras, validation) if labelled_root else []
     found = read_detections(boxes, list(dict.fromkeys(views + held_out))) if boxes else {}
     footage = [find_footage(root, view, found.get(view), drop_last_frame) for view in views]
     tuning = [find_footage(labelled_root, view, found.get(view)) for view in held_out] if labelled_root else []
-    check_writable(out.parent)
-    return Plan(root, out, footage, labelled_root, tuning)
+    inputs = [located(root / "images" / view.image_folder, out.parent) for view in views]
+    output = one_output(out, inputs, overwrite=overwrite, reads=[*protected, *([boxes] if boxes else [])])
+    return Plan(root, out, footage, labelled_root, tuning, output)
 
 
 def _load(files: Sequence[Path]) -> Poses:
@@ -114,7 +117,7 @@ def _finish(plan: Plan, files: dict[Footage, list[Path]], threshold: float, seam
         poses = _load(files[footage])
         return footage.view, _tracked(footage, poses[poses.pose_scores >= threshold], seam)
 
-    with replacing(plan.out) as draft:
+    with plan.output.writing(), replacing(plan.out) as draft:
         write_zip(draft, map(kept, plan.footage))
         checked = validate_submission(draft, plan.root, sequences=[one.view.stem for one in plan.footage])
         if checked.problems:

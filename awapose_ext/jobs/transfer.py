@@ -7,7 +7,13 @@ from mmengine.config import Config
 
 from awapose_ext.errors import InputError
 from awapose_ext.formats.skeleton_file import load_skeleton
-from awapose_ext.plugin.checkpoints import Checkpoint, embedded_config, read_checkpoint, write_checkpoint
+from awapose_ext.plugin.checkpoints import (
+    Checkpoint,
+    embedded_config,
+    published_config,
+    read_checkpoint,
+    write_checkpoint,
+)
 from awapose_ext.plugin.pose import nearest_match
 from awapose_ext.skeletons import Correspondence
 
@@ -28,16 +34,18 @@ def transfer(
     layer = [nearest_match.matched_rows(*pair, correspondence) for pair in zip((weight, bias), fresh, strict=True)]
     nearest_match.replace_head(checkpoint, layer, target)
     _set_channels(checkpoint, len(target), source)
+    checkpoint["meta"].pop("config", None)  # a 0.x config, which names the old keypoints
     write_checkpoint(out, checkpoint)
     return correspondence
 
 
 def _set_channels(checkpoint: Checkpoint, count: int, source: str) -> None:
     """Keep the config inside true of the new head, so that the file can be used without another."""
-    if (config := embedded_config(checkpoint, source)) is None:
+    if (config := published_config(checkpoint, source, "mmpose") or embedded_config(checkpoint, source)) is None:
         return
     try:
         config["model"]["head"]["out_channels"] = count
+        config["model"].get("test_cfg", {}).pop("output_keypoint_indices", None)
         checkpoint["meta"]["cfg"] = Config(config).pretty_text
     except (LookupError, TypeError, SyntaxError):
         raise InputError(f"{source}: the config inside it has no `model.head`, or is damaged") from None

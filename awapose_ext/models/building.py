@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,9 @@ from mmengine.registry import DefaultScope, Registry
 from torch import nn
 
 from awapose_ext.errors import InputError, some
-from awapose_ext.plugin.checkpoints import Checkpoint, embedded_config
+from awapose_ext.plugin.checkpoints import Checkpoint, embedded_config, published_config
 
-_SCOPES = ("mmpose", "mmdet", "mmengine")
+_SCOPES = ("mmpose", "mmdet", "mmpretrain")
 _REGISTRIES = {"mmpose": ("MODELS", "KEYPOINT_CODECS"), "mmdet": ("MODELS", "TASK_UTILS", "TRANSFORMS")}
 _OPS = {"nms", "soft_nms", "RoIAlign", "SimpleRoIAlign", "RoIPool", "DeformRoIPoolPack", "ModulatedDeformRoIPoolPack"}
 """`type`s that mmcv looks up among its ops, the first two with `eval`."""
@@ -32,20 +33,36 @@ _RUN_THEIR_ARGUMENTS = {
 """Registered classes that `eval` a string, or run or load a file that the config names."""
 
 
-def read_config(checkpoint: Checkpoint, source: object, file: str | Path | None, option: str) -> tuple[dict, bool]:
-    """The model's config, and whether it is trusted. A config file is a program that the user chose, and is run."""
+def read_config(checkpoint: Checkpoint, source: object, file: str | Path | None, scope: str) -> tuple[dict, bool]:
+    """The model's config, and whether it is trusted: a file that the user chose, or the zoo's installed one, is run."""
     if file is None:
+        if config := published_config(checkpoint, source, scope):
+            return config, True
         if (config := embedded_config(checkpoint, source)) is None:
-            raise InputError(f"{source}: holds no MMEngine config; give the model's config file with {option}")
+            raise InputError(
+                f"{source}: holds no MMEngine config, and is not in {scope}'s model index; give the model's config "
+                f"file with --{'pose' if scope == 'mmpose' else 'detector'}-config"
+            )
         return config, False
+    return read_config_file(file), True
+
+
+def read_config_file(file: str | Path) -> dict[str, Any]:
     try:
-        return Config.fromfile(str(file)).to_dict(), True
+        return dict(Config.fromfile(str(file)).to_dict())
     except Exception as error:  # a program can fail in any way
         raise InputError(f"{file}: cannot be loaded as a config: {type(error).__name__}: {error}") from None
 
 
+def _require_mmpretrain(source: object) -> None:
+    if find_spec("mmpretrain") is None:
+        raise InputError(f"{source}: its backbone is mmpretrain's, as ViTPose's is; pip install mmpretrain==1.2.0")
+
+
 @cache
 def _registered(scope: str) -> frozenset[str]:
+    if scope == "mmpretrain":  # its backbones, but for the one that has timm load any file or hub model
+        return frozenset(import_module("mmpretrain.models.backbones").__all__) - {"TIMMBackbone"}
     import_module("mmcv.cnn")
     names = set(_OPS)
     for title in _REGISTRIES[scope]:
@@ -68,13 +85,15 @@ def for_inference(node: Any, scope: str, source: object, trusted: bool) -> Any:
         return node
     if (own := node.get("_scope_")) in tuple(_REGISTRIES):
         scope = str(own)
-    if not trusted and "type" in node:
-        prefix, _, name = str(node["type"]).rpartition(".")
-        if prefix not in ("", *_SCOPES) or name not in _registered(prefix if prefix in _REGISTRIES else scope):
-            raise InputError(
-                f"{source}: its config names the type {str(node['type'])[:80]!r}, which is not a component that "
-                f"{scope} can safely build. If you trust the model, give its config file as well."
-            )
+    prefix, _, name = str(node.get("type")).rpartition(".")
+    if prefix == "mmpretrain":
+        _require_mmpretrain(source)
+    owner = scope if prefix in ("", "mmengine") else prefix
+    if not trusted and "type" in node and (owner not in _SCOPES or name not in _registered(owner)):
+        raise InputError(
+            f"{source}: its config names the type {str(node['type'])[:80]!r}, which is not a component that "
+            f"{scope} can safely build. If you trust the model, give its config file as well."
+        )
     dropped = _NOT_FOR_INFERENCE - {"_scope_"} if trusted or own == scope else _NOT_FOR_INFERENCE
     kept = {key: value for key, value in node.items() if key not in dropped}
     return {key: for_inference(value, scope, source, trusted) for key, value in kept.items()}
@@ -104,9 +123,23 @@ def building(scope: str, source: object) -> Iterator[None]:
         logger.setLevel(level)
 
 
+def check_top_down(model: Mapping[str, Any], source: object, trusted: bool) -> None:
+    """A trusted config may name the user's own subclass."""
+    kind = str(model["type"])
+    if not (kind.endswith("TopdownPoseEstimator") or (trusted and "head" in model and "Bottom" not in kind)):
+        raise InputError(f"{source}: is a {kind[:80]}; expected a top-down pose model from MMPose")
+    if "3D" in str((model["head"].get("decoder") or {}).get("type")) or "Lifter" in kind:
+        raise InputError(f"{source}: estimates keypoints in 3D; expected a 2D top-down model")
+
+
+def build_untrained(scope: str, config: Mapping[str, Any]) -> nn.Module:
+    """Call it inside `building`."""
+    return revert_sync_batchnorm(import_module(f"{scope}.registry").MODELS.build(ConfigDict(config)))
+
+
 def build_model(scope: str, config: Mapping[str, Any], checkpoint: Checkpoint, source: object) -> Any:
     """The model with all of its weights, in evaluation mode. Call it inside `building`."""
-    model: nn.Module = revert_sync_batchnorm(import_module(f"{scope}.registry").MODELS.build(ConfigDict(config)))
+    model = build_untrained(scope, config)
     try:
         missing = model.load_state_dict(checkpoint["state_dict"], strict=False).missing_keys
     except RuntimeError as error:

@@ -16,11 +16,12 @@ from torch import Tensor
 
 from awapose_ext.engines.auto import make_engine
 from awapose_ext.engines.network import Network, weights_digest
-from awapose_ext.engines.precision import has_bf16
+from awapose_ext.engines.precision import low_precision
 from awapose_ext.engines.roi_head import speed_up_roi_head
 from awapose_ext.errors import InputError, some
 from awapose_ext.geometry import boxes, cylinder
 from awapose_ext.models.building import build_model, building, for_inference, read_config, test_pipeline
+from awapose_ext.models.protocols import Size
 from awapose_ext.plugin.checkpoints import read_checkpoint
 from awapose_ext.poses import Array
 from awapose_ext.skeletons import Skeleton
@@ -32,6 +33,7 @@ PEOPLE = ("person", "pedestrian", "human")
 QUADRUPEDS = ("cat", "dog", "horse", "sheep", "cow", "elephant", "bear", "zebra", "giraffe", "animal")
 SEAM_OVERLAP = 0.4
 """How far a panorama is continued past each edge, as a share of its height. Anyone twice as wide is still whole."""
+_COARSEST_STRIDE = 64
 
 
 def classes_for(skeleton: Skeleton) -> tuple[str, ...]:
@@ -39,9 +41,14 @@ def classes_for(skeleton: Skeleton) -> tuple[str, ...]:
     return PEOPLE if human else (*QUADRUPEDS, skeleton.name)
 
 
-def _keeping_height(step: dict[str, Any]) -> Any:
-    """A limit on the long side, such as COCO's 1333, would shrink a panorama's people to a few pixels."""
-    if step["type"].endswith("Resize") and step.get("keep_ratio") and isinstance(step.get("scale"), list | tuple):
+def _for_panorama(step: dict[str, Any]) -> Any:
+    """A pipeline's step, changed so that it keeps a panorama's shape.
+
+    A limit on the long side, such as COCO's 1333, would shrink its people to a few pixels. Padding to a fixed size
+    would fail, and padding to a square would be mostly padding.
+    """
+    kind = step["type"].rpartition(".")[2]
+    if kind.endswith("Resize") and isinstance(step.get("scale"), list | tuple):
         height = min(step["scale"])
 
         def resize(results: dict[str, Any]) -> dict[str, Any]:
@@ -49,13 +56,15 @@ def _keeping_height(step: dict[str, Any]) -> Any:
             return Resize(scale_factor=factor)(results)
 
         return resize
+    if kind == "Pad" and not step.get("size_divisor"):
+        return {**step, "size": None, "pad_to_square": False, "size_divisor": _COARSEST_STRIDE}
     return step
 
 
 class Detector:
     def __init__(self, source: str | Path, config_file: str | Path | None, backend: str, device: torch.device) -> None:
         checkpoint = read_checkpoint(source)
-        config, trusted = read_config(checkpoint, source, config_file, "--detector-config")
+        config, trusted = read_config(checkpoint, source, config_file, "mmdet")
         self.source = source
         with building("mmdet", source):
             if "PoseEstimator" in str(config["model"]["type"]):
@@ -64,7 +73,7 @@ class Detector:
             steps = [step for step in test_pipeline(config) if not step["type"].rpartition(".")[2].startswith("Load")]
             steps = for_inference(steps, "mmdet", source, trusted)
             self.model = build_model("mmdet", settings, checkpoint, source).to(device)
-            self.pipelines = {False: Compose(steps), True: Compose(list(map(_keeping_height, steps)))}
+            self.pipelines = {False: Compose(steps), True: Compose(list(map(_for_panorama, steps)))}
             meta = {str(key).lower(): value for key, value in checkpoint["meta"].items()}
             named = {key.lower(): value for key, value in (meta.get("dataset_meta") or meta).items()}.get("classes")
             self.classes = [str(name) for name in named or ()] or _unnamed_classes(self.model)
@@ -76,9 +85,10 @@ class Detector:
         dense = isinstance(head, BaseDenseHead) and type(head).predict is BaseDenseHead.predict
         self.network = Network(self.model, head if dense else None, features=True)
         self.engine = make_engine(self.network, backend, device, self.structure)
+        self.settled: tuple[bool, Collection[Size] | None] | None = None
         self._hand_over()
         if backend == "auto" and device.type == "cpu" and hasattr(self.model, "roi_head"):
-            speed_up_roi_head(self.model.roi_head, has_bf16(device))
+            speed_up_roi_head(self.model.roi_head, low_precision(device) is not None)
 
     def _hand_over(self) -> None:
         """The model's own `predict` goes on as usual, but gets its features and dense outputs from the engine."""
@@ -96,8 +106,17 @@ class Detector:
                 *outputs.pop(), batch_img_metas=[sample.metainfo for sample in samples], rescale=rescale
             )
 
-    def digest(self) -> str:
-        return weights_digest(self.model) + self.structure + repr(self.wanted.tolist())
+    def settle(self, prepare: bool, sizes: Collection[Size] | None) -> None:
+        self.settled = prepare, sizes
+
+    def _choose_engine(self, size: Size | None) -> None:
+        if self.settled:
+            prepare, sizes = self.settled
+            self.engine.settle(prepare and (sizes is None or size is None or size in sizes))
+
+    def identity(self) -> object:
+        self._choose_engine(None)
+        return weights_digest(self.model) + self.structure + repr(self.wanted.tolist()), self.engine.name
 
     def keep_classes(self, names: Collection[str], required: bool) -> None:
         """Keep only these classes. Unless they are `required`, a detector with none of them keeps all its own."""
@@ -111,9 +130,10 @@ class Detector:
 
     def __call__(self, rgb: Array, panorama: bool) -> Array:
         """(N, 5) x1, y1, x2, y2 and score, not thresholded. At a seam a box may pass either edge, or be doubled."""
+        height, width = rgb.shape[:2]
+        self._choose_engine((width, height))
         if not panorama:
             return self._detect(rgb, False)
-        height, width = rgb.shape[:2]
         overlap = min(round(SEAM_OVERLAP * height), width // 2)
         found = self._detect(cylinder.columns(rgb, -overlap, width + overlap), True) - [overlap, 0, overlap, 0, 0]
         # Further out are second views of people, and pieces of them that the padding's own edge has cut.
@@ -124,8 +144,11 @@ class Detector:
     def _detect(self, rgb: Array, panorama: bool) -> Array:
         size = rgb.shape[:2]
         image = dict(img=cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), img_shape=size, ori_shape=size, img_id=0, img_path=None)
-        packed = self.pipelines[panorama](dict(image, scale_factor=(1.0, 1.0)))
-        (sample,) = self.model.test_step({key: [value] for key, value in packed.items()})
+        try:
+            packed = self.pipelines[panorama](dict(image, scale_factor=(1.0, 1.0)))
+            (sample,) = self.model.test_step({key: [value] for key, value in packed.items()})
+        except NotImplementedError as error:  # one of mmcv's compiled ops
+            raise InputError(f"{self.source}: {error}") from None
         found = sample.pred_instances.cpu().numpy()
         return np.column_stack([found.bboxes, found.scores]).astype(np.float64)[self.wanted[found.labels]]
 

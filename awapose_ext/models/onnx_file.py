@@ -15,7 +15,7 @@ from torch import Tensor
 from awapose_ext.engines.auto import Fixed
 from awapose_ext.engines.network import Network
 from awapose_ext.engines.openvino_engine import OpenVINO, to_onnx
-from awapose_ext.engines.precision import has_bf16
+from awapose_ext.engines.precision import low_precision
 from awapose_ext.errors import InputError
 from awapose_ext.formats.files import FORMAT_VERSION_KEY, check_size, check_version, decode_json, encode_json
 from awapose_ext.models.building import building, for_inference
@@ -59,7 +59,7 @@ def load_onnx(path: Path, backend: str) -> PoseModel:
     check_version(decode_json(metadata[FORMAT_VERSION_KEY], path), VERSION, path)
     spec: PoseSpec = decode_json(metadata["spec"], path, PoseSpec)
     nesting = decode_json(metadata["outputs"], path, int | list[int])
-    bf16 = backend != "reference" and has_bf16(cpu)
+    bf16 = backend != "reference" and low_precision(cpu) is not None
     with building("mmpose", path):
         head = MODELS.build(ConfigDict(_tuples(for_inference(spec.head, "mmpose", path, trusted=False))))
         engine = Fixed(

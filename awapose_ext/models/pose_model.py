@@ -1,32 +1,24 @@
 """A top-down pose model: from an image and boxes to keypoints."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from awapose_ext.compat.safe_loading import fetch
-from awapose_ext.engines.auto import Engine, make_engine
+from awapose_ext.engines.auto import Engine
 from awapose_ext.errors import InputError
 from awapose_ext.geometry import boxes as flat
 from awapose_ext.geometry.crops import warp
 from awapose_ext.models.decoding import Decoder
-from awapose_ext.models.pose_spec import PoseSpec, load_pose_network
+from awapose_ext.models.pose_spec import PoseSpec
+from awapose_ext.models.protocols import Size, Subject
 from awapose_ext.plugin.pose.transforms import crop_matrix
 from awapose_ext.poses import Array
-
-
-@dataclass(frozen=True)
-class Subject:
-    """One box (x1, y1, x2, y2) in one (H, W, 3) RGB image. `width` is the cylinder's, or None for a flat image."""
-
-    image: Array
-    box: Array
-    width: int | None
+from awapose_ext.skeletons import Skeleton
 
 
 def crop_subjects(subjects: Sequence[Subject], spec: PoseSpec, device: torch.device) -> tuple[Tensor, Array]:
@@ -59,19 +51,20 @@ class PoseModel:
     digest: Callable[[], str]
     device: torch.device
 
-    @classmethod
-    def load(cls, source: str | Path, config: str | Path | None, backend: str, device: torch.device) -> "PoseModel":
-        if fetch(source).suffix.lower() == ".onnx":
-            from awapose_ext.models.onnx_file import load_onnx
+    @cached_property
+    def _kept(self) -> list[int]:
+        """A model that was trained on several data sets at once gives only some of its head's keypoints."""
+        return list(self.spec.test_cfg.get("output_keypoint_indices") or range(len(self.spec.skeleton)))
 
-            if config is not None:
-                raise InputError(f"{source}: an ONNX file holds its own settings; leave out --pose-config")
-            return load_onnx(fetch(source), backend)
-        network, spec, structure = load_pose_network(source, config)
-        engine = make_engine(network, backend, device, structure)
-        return cls(
-            source, spec, engine, Decoder(network.head, spec), network.nest, lambda: network.digest + structure, device
-        )
+    @cached_property
+    def skeleton(self) -> Skeleton:
+        return self.spec.skeleton.select([self.spec.skeleton.keypoints[i] for i in self._kept])
+
+    def settle(self, prepare: bool, sizes: Collection[Size] | None) -> None:
+        self.engine.settle(prepare)  # its crops all have one size
+
+    def identity(self) -> object:
+        return self.digest(), self.engine.name
 
     @property
     def batch_size(self) -> int:
@@ -79,7 +72,7 @@ class PoseModel:
 
     def __call__(self, subjects: Sequence[Subject]) -> tuple[Array, Array]:
         """(N, K, 2) keypoints in image pixels, not wrapped, and (N, K) confidences."""
-        count = len(self.spec.skeleton)
+        count = len(self.skeleton)
         parts = [(np.zeros((0, count, 2)), np.zeros((0, count)))]
         parts += [self._batch(subjects[i : i + self.batch_size]) for i in range(0, len(subjects), self.batch_size)]
         return np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
@@ -98,4 +91,5 @@ class PoseModel:
             )
         if not (np.isfinite(keypoints).all() and np.isfinite(scores).all()):
             raise InputError(f"{self.source}: gives values that are not finite; its training may have diverged")
+        keypoints, scores = keypoints[:, self._kept], scores[:, self._kept]
         return keypoints / self.spec.input_size * flat.sizes(regions)[:, None] + regions[:, None, :2], scores

@@ -10,7 +10,7 @@ from awapose_ext import shipped
 from awapose_ext.engines.network import Network
 from awapose_ext.errors import InputError
 from awapose_ext.limits import MAX_CROP_SIDE
-from awapose_ext.models.building import build_model, building, for_inference, read_config, test_pipeline
+from awapose_ext.models.building import build_model, building, check_top_down, for_inference, read_config, test_pipeline
 from awapose_ext.plugin.checkpoints import is_awa_authors, read_checkpoint, skeleton_of, skeleton_of_config
 from awapose_ext.skeletons import Skeleton
 
@@ -75,13 +75,9 @@ def load_pose_network(source: str | Path, config_file: str | Path | None) -> tup
     checkpoint = read_checkpoint(source)
     if config_file is None and is_awa_authors(checkpoint):
         config_file = shipped.config_path("awa/hrnet-w48.py")
-    config, trusted = read_config(checkpoint, source, config_file, "--pose-config")
+    config, trusted = read_config(checkpoint, source, config_file, "mmpose")
     with building("mmpose", source):
-        kind = str(config["model"]["type"])
-        if not (
-            kind.endswith("TopdownPoseEstimator") or (trusted and "head" in config["model"] and "Bottom" not in kind)
-        ):
-            raise InputError(f"{source}: is a {kind[:80]}; expected a top-down pose model from MMPose")
+        check_top_down(config["model"], source, trusted)
         settings: Mapping[str, Any] = for_inference(config["model"], "mmpose", source, trusted)
         model = build_model("mmpose", settings, checkpoint, source)
         preprocessor = settings["data_preprocessor"]

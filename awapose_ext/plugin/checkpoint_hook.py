@@ -35,6 +35,12 @@ class SafeCheckpointHook(CheckpointHook):
             if epoch % loop.val_interval == 0 or epoch == runner.max_epochs:
                 runner.val_loop.run()
 
+    def after_train(self, runner: Any) -> None:
+        super().after_train(runner)
+        if runner.rank == 0:
+            for draft in Path(self.out_dir).glob(".*.pth.partial"):  # from a run that was killed
+                draft.unlink(missing_ok=True)
+
     def before_save_checkpoint(self, runner: Any, checkpoint: dict[str, Any]) -> None:
         stamp(checkpoint)
 

@@ -11,6 +11,7 @@ from awapose_ext.compat import safe_loading
 from awapose_ext.errors import InputError
 from awapose_ext.formats.config_text import parse_config
 from awapose_ext.formats.files import FORMAT_VERSION_KEY, check_version, replacing
+from awapose_ext.plugin import zoo
 from awapose_ext.skeletons import AP10K, AWA, COCO, JRDB, Skeleton
 
 Checkpoint = dict[str, Any]
@@ -18,11 +19,6 @@ VERSION = 1
 HEAD = ("head.final_layer.weight", "head.final_layer.bias")
 """The last convolution: one row for each keypoint."""
 _AUTHORS = "awa_authors"
-_PUBLISHED = {
-    "td-hm_hrnet-w48_8xb32-210e_coco-384x288-c161b7de_20220915.pth": COCO,
-    "hrnet_w48_ap10k_256x256-d95ab412_20211029.pth": AP10K,
-}
-"""Files that are known by their names, which hold a hash of their content."""
 _DATASET_TYPES = {
     "AwAPoseDataset": AWA,
     "JRDBPoseDataset": JRDB,
@@ -90,6 +86,12 @@ def is_awa_authors(checkpoint: Checkpoint) -> bool:
     return _AUTHORS in checkpoint["meta"]
 
 
+def published_config(checkpoint: Checkpoint, source: object, package: str) -> dict[str, Any] | None:
+    """The installed config of a checkpoint from that package's zoo. One that we wrote is none, whatever its name."""
+    model = None if "awapose_ext" in checkpoint["meta"] else zoo.recognise(package, source)
+    return zoo.zoo_config(model) if model else None
+
+
 def embedded_config(checkpoint: Checkpoint, source: object) -> dict[str, Any] | None:
     """The 1.x config that the checkpoint holds, as plain values. Nothing in it has been run or imported."""
     text = checkpoint["meta"].get("cfg")
@@ -115,9 +117,9 @@ def skeleton_of(checkpoint: Checkpoint, source: object) -> Skeleton | None:
             return Skeleton.from_dataset_meta(meta["dataset_meta"])
         if is_awa_authors(checkpoint):
             return AWA
-        if published := _PUBLISHED.get(Path(str(source)).name):
-            return published
-        text = meta.get("cfg") or meta.get(safe_loading.OLD_CONFIG_KEY)
+        if config := published_config(checkpoint, source, "mmpose"):
+            return skeleton_of_config(config) or Skeleton.from_dataset_meta(zoo.dataset_meta(config))
+        text = meta.get("cfg") or meta.get("config")  # as 1.x and 0.x call it
         try:
             return skeleton_of_config(parse_config(text, source)) if text else None
         except InputError:

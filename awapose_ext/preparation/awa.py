@@ -1,7 +1,6 @@
 """From the authors' clone and the AwA2 photos to COCO files for each protocol and fold."""
 
 import logging
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -11,7 +10,6 @@ from tqdm import tqdm
 
 from awapose_ext.errors import InputError, some
 from awapose_ext.formats.awa_release import Annotation, annotation_files, read_annotation
-from awapose_ext.formats.coco import encode_labels
 from awapose_ext.formats.files import check_writable
 from awapose_ext.formats.images import image_size
 from awapose_ext.formats.labels import Info, Labels, Photo
@@ -19,7 +17,8 @@ from awapose_ext.formats.synthetic import is_synthetic
 from awapose_ext.geometry.boxes import has_area
 from awapose_ext.poses import Poses
 from awapose_ext.preparation.awa_folds import Folds, authors_folds, disjoint_folds
-from awapose_ext.preparation.outcome import LeftOut, write_together
+from awapose_ext.preparation.folder import write_folder
+from awapose_ext.preparation.outcome import LeftOut
 from awapose_ext.skeletons import AWA
 
 log = logging.getLogger(__name__)
@@ -48,6 +47,7 @@ def prepare_awa(
     seed: int = 0,
     multi_animal: bool = False,
     skip_missing: bool = False,
+    overwrite: bool = False,
 ) -> PreparedAwA:
     """Write `out/all.json` and `out/{seen,unseen}/fold{1..5}/{train,val,test}.json`.
 
@@ -78,7 +78,12 @@ def prepare_awa(
 
     single = {i for i, photo in photos.items() if photo.file_name in single_names}
     splits = authors_folds(labels, single, seed, clone) if folds == "authors" else disjoint_folds(labels, single, seed)
-    write_together(_files(labels, splits, out))
+    parts = {
+        f"{protocol}/fold{fold}/{name}.json": (ids, dict(protocol=protocol, fold=fold, split=name))
+        for (protocol, fold), split in splits.items()
+        for name, ids in split.items()
+    }
+    write_folder(out, labels, parts, [clone], overwrite=overwrite)
     for name in names:
         for point in animals[name].unrecovered:
             left_out["points whose misspelt name is ambiguous or already taken"].append(f"{point} in {name}")
@@ -117,9 +122,9 @@ def _read(files: list[Path], left_out: LeftOut, multi_animal: bool) -> tuple[dic
         if not usable.any():
             left_out["photos without a box" if labelled.any() else "photos without keypoints"].append(name)
             continue
-        for row in np.flatnonzero(~usable):
-            left_out[f"animals without {'a box' if labelled[row] else 'keypoints'}, beside kept ones"].append(name)
-        animals[name] = replace(annotation, poses=poses[usable])
+        for _ in np.flatnonzero(~boxed):
+            left_out["animals without a box, beside kept ones"].append(name)
+        animals[name] = replace(annotation, poses=poses[boxed])  # a detector needs those without keypoints too
         if len(poses) == 1:
             single.add(name)
     return animals, single
@@ -133,11 +138,3 @@ def _warn_if_resized(labels: Labels) -> None:
             len(names),
             some(names),
         )
-
-
-def _files(labels: Labels, folds: Folds, out: Path) -> Iterator[tuple[Path, bytes]]:
-    yield out / "all.json", encode_labels(labels)
-    for (protocol, fold), split in tqdm(folds.items(), "Writing folds", disable=None, leave=False):
-        for name, ids in split.items():
-            part = labels.subset(ids).with_info(protocol=protocol, fold=fold, split=name)
-            yield out / protocol / f"fold{fold}" / f"{name}.json", encode_labels(part)

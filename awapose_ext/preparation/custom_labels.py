@@ -15,6 +15,7 @@ from awapose_ext.geometry.boxes import around, has_area, sizes
 from awapose_ext.poses import Array, Poses
 from awapose_ext.preparation.outcome import LeftOut
 from awapose_ext.preparation.photo_search import Pixels, find_photos, measure
+from awapose_ext.preparation.prepared_set import PreparedSet
 from awapose_ext.preparation.splits import named_split
 
 BOX_MARGIN = 0.15
@@ -45,8 +46,8 @@ def gather(
         if differing := sorted(set(names) ^ set(skeleton.keypoints)):
             raise InputError(f"{file}: has other keypoints than {files[0]} ({some(differing)}); prepare them apart")
         animals = _labelled(part, [names.index(name) for name in skeleton.keypoints], left_out)
-        prepared_root = part.image_root if part.image_root and os.path.isdir(part.image_root) else None  # noqa: PTH112
-        folder, found = find_photos(file, [part.photos[i].file_name for i in animals], images or prepared_root)
+        known = images or (PreparedSet(file, part).found_folder if part.image_root else None)
+        folder, found = find_photos(file, [part.photos[i].file_name for i in animals], known)
         folders.append(folder)
         for i, own in animals.items():
             photo = part.photos[i]
@@ -79,20 +80,26 @@ def gather(
 
 def _read(file: Path, category: str | None) -> Labels:
     if file.suffix.lower() == ".json":
-        return read_labels(file, category)
+        return read_labels(file, category, with_boxes=True)
     if file.suffix.lower() in (".csv", ".tsv", ".txt"):
         return read_dlc_labels(file)
     raise InputError(f"{file}: expected a COCO keypoint file (.json) or DeepLabCut's CollectedData file (.csv)")
 
 
+def _usable(poses: Poses) -> Array:
+    """(N,) the animals that have keypoints, and those with a box on the same photos."""
+    posed = poses.scores.any(axis=1)
+    return posed | (has_area(poses.boxes) & np.isin(poses.image_ids, poses.image_ids[posed]))
+
+
 def _labelled(part: Labels, order: list[int], left_out: LeftOut) -> dict[int, Poses]:
-    """By photo id, the animals that have keypoints, with those in the given order."""
+    """By photo id, the animals, with their keypoints in the given order. One with only a box is kept for detectors."""
     poses = part.poses.with_(keypoints=part.poses.keypoints[:, order], scores=part.poses.scores[:, order])
-    has_points = poses.scores.any(axis=1)
-    animals = poses[has_points].by_image()
-    for i in poses.image_ids[~has_points].tolist():
+    usable = _usable(poses)
+    animals = poses[usable].by_image()
+    for i in poses.image_ids[~usable].tolist():
         if i in animals:
-            left_out["animals without keypoints, beside kept ones"].append(part.photos[i].file_name)
+            left_out["animals without keypoints or a box, beside kept ones"].append(part.photos[i].file_name)
     for i, photo in part.photos.items():
         if i not in animals:
             left_out["photos without keypoints"].append(photo.file_name)
@@ -119,7 +126,7 @@ def _within_photos(labels: Labels, left_out: LeftOut, source: str) -> Labels:
     if names:
         left_out["points far outside their photo"] += names
     poses = poses.with_(keypoints=np.where(outside[..., None], 0, poses.keypoints), scores=poses.scores * ~outside)
-    poses = poses[poses.scores.any(axis=1)]
+    poses = poses[_usable(poses)]
     kept = set(poses.image_ids.tolist())
     for i in sorted(labels.photos.keys() - kept):
         left_out["photos without keypoints"].append(labels.photos[i].file_name)

@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal, TypeVar
 import msgspec
 
 from awapose_ext.errors import InputError
-from awapose_ext.formats import coco, jrdb_layout, jrdb_poses
+from awapose_ext.formats import jrdb_layout, jrdb_poses
 from awapose_ext.formats.jrdb_layout import View
-from awapose_ext.formats.labels import Labels
+from awapose_ext.preparation.prepared_set import PreparedSet
 
 T = TypeVar("T")
 Positive = Annotated[int, msgspec.Meta(ge=1)]
@@ -32,9 +32,8 @@ class PreparedData(msgspec.Struct, forbid_unknown_fields=True):
     Attributes:
         protocol: With `fold`, AwA-Pose's subfolder. None for a folder that holds the splits itself.
         images: The photos' folder, if they have moved since `prepare`.
-        boxes: Crop to the 'labels' boxes, or take the whole 'image'. 'auto' takes whole images if the labels came
-            without boxes and have one animal a photo, since that is how such a model will be used.
-        flip: Whether training mirrors photos.
+        boxes: Crop to the 'labels' boxes, or take the whole 'image'. For 'auto', see `PreparedSet.best_boxes`.
+        flip: Whether training mirrors photos. By default it does if the skeleton has flip pairs.
         train, val, test: A label file to use for that split in place of the folder's.
     """
 
@@ -43,7 +42,7 @@ class PreparedData(msgspec.Struct, forbid_unknown_fields=True):
     fold: Positive = 1
     images: str | None = None
     boxes: Literal["labels", "image", "auto"] = "labels"
-    flip: bool = True
+    flip: bool | None = None
     train: str | None = None
     val: str | None = None
     test: str | None = None
@@ -53,19 +52,24 @@ class PreparedData(msgspec.Struct, forbid_unknown_fields=True):
         own = getattr(self, split)
         return Path(self.root, own) if own else folder / f"{split}.json"
 
-    def read(self, path: Path, images: str | None = None) -> tuple[Labels, Path]:
-        """The labels, and the folder that their file names start from."""
+    def open(self, path: Path, images: str | None = None) -> PreparedSet:
+        """`images` comes before the setting of that name."""
         if not path.is_file():
             raise InputError(f"{path}: no such file; run `awapose prepare`, and give `--cfg-options data.root=ITS_OUT`")
-        labels = coco.read_labels(path)
-        if not len(labels.poses):
+        folder = images or self.images
+        prepared = PreparedSet.open(path, Path(folder) if folder else None)
+        if not len(prepared.labels.poses):
             raise InputError(
                 f"{path}: has no labelled animal; choose another fold, or a file: `--cfg-options data.test=val.json`"
             )
-        folder = Path(images or self.images or labels.image_root or path.parent)
-        if not folder.is_dir():
-            raise InputError(f"{path}: its photos' folder {folder} is gone; give `--cfg-options data.images=FOLDER`")
-        return labels, folder
+        return prepared
+
+    def chosen_boxes(self, path: Path) -> Literal["labels", "image"]:
+        """'auto' goes by the whole data set, so that training and testing agree. `path` serves where there is none."""
+        if self.boxes != "auto":
+            return self.boxes
+        whole = (Path(self.root, "all.json"), self.label_file("train"), path)
+        return PreparedSet.open(next(file for file in whole if file.is_file())).best_boxes
 
 
 class JRDBData(msgspec.Struct, forbid_unknown_fields=True):

@@ -1,12 +1,9 @@
-"""What both kinds of preparation share: the account of what was left out, and writing the result as a whole."""
+"""The account of what a preparation left out."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
-from pathlib import Path
+from collections.abc import Sequence
 
 from awapose_ext.errors import InputError, some
-from awapose_ext.formats.files import replacing
 
 
 class LeftOut(defaultdict[str, list[str]]):
@@ -25,10 +22,3 @@ class LeftOut(defaultdict[str, list[str]]):
             )
         if names:
             self["photos missing from disk"] += names
-
-
-def write_together(files: Iterable[tuple[Path, bytes]]) -> None:
-    """Replace no file until all are written: a new training set beside an old test set would leak."""
-    with ExitStack() as stack:
-        for path, content in files:
-            stack.enter_context(replacing(path)).write_bytes(content)

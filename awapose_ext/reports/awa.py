@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from awapose_ext.formats.images import read_image
 from awapose_ext.formats.labels import Labels
+from awapose_ext.preparation.prepared_set import PreparedSet
 from awapose_ext.reports import charts
 from awapose_ext.reports.galleries import COUNT, Example, galleries
 from awapose_ext.reports.page import Cell, Column, Report, Section, Table, write_html
@@ -33,7 +33,7 @@ def awa_report(
     title: str,
     folds: Mapping[str, Evaluation],
     sources: Mapping[str, Mapping[str, object]],
-    photos: Path,
+    prepared: Mapping[str, PreparedSet],
     *,
     data_set: Labels | None = None,
     training: Sequence[Section] = (),
@@ -41,7 +41,7 @@ def awa_report(
     """Report one or more evaluations, by name, of the same skeleton.
 
     Args:
-        photos: The folder that file names are relative to.
+        prepared: The label file of each evaluation, for its photos.
         data_set: The labels to count. By default they are those of the first evaluation.
         training: Sections about how the models were trained.
     """
@@ -77,7 +77,7 @@ def awa_report(
                 charts.bars(counts["species"], "photos", "Photos of each species."),
             ],
         ),
-        *_galleries(list(folds.values()), photos),
+        *_galleries(folds, prepared),
     ]
     results = {
         "overall": mean["overall"],
@@ -98,8 +98,8 @@ def awa_report(
 def write_run_report(path: Path, evaluation: Evaluation, labels: Path, predictions: Path) -> None:
     """The page for one evaluation of these two files."""
     sources = {"data": {"labels": labels.absolute(), "predictions": predictions.absolute()}}
-    photos = evaluation.labels.image_root or labels.parent
-    write_html(path, awa_report(f"PCKB of {predictions.name}", {"ours": evaluation}, sources, photos))
+    prepared = {"ours": PreparedSet.open(labels)}
+    write_html(path, awa_report(f"PCKB of {predictions.name}", {"ours": evaluation}, sources, prepared))
 
 
 def photo_counts(labels: Labels) -> dict[str, dict[str, int]]:
@@ -182,30 +182,31 @@ class _Animal(NamedTuple):
     points: int
     species: str
     fold: Evaluation
+    prepared: PreparedSet
     row: int
 
-    def example(self, photos: Path) -> Example:
+    def example(self) -> Example:
         labels = self.fold.labels
-        name = labels.photos[labels.poses.image_ids[self.row]].file_name
-        read = partial(read_image, photos / name, upright=labels.info.pixels == "upright")
+        image_id = labels.poses.image_ids[self.row]
+        name, read = labels.photos[image_id].file_name, partial(self.prepared.read_photo, image_id)
         verdict = f"{_RANKED_BY} {self.share:.2f}, {self.points} points"
         return Example(name, verdict, read, labels.poses[[self.row]], self.fold.predicted[[self.row]])
 
 
-def _galleries(folds: Sequence[Evaluation], photos: Path) -> list[Section]:
+def _galleries(folds: Mapping[str, Evaluation], prepared: Mapping[str, PreparedSet]) -> list[Section]:
     animals = {}  # by id, so that an animal in two of the authors' overlapping folds is shown once
-    for fold in folds:
+    for name, fold in folds.items():
         poses, visible, errors = fold.labels.poses, fold.errors.visible, fold.errors.errors[EQUATION]
         shares, species = fold.errors.per_animal(*MEASURES[_RANKED_BY]), fold.labels.species
         for row in np.flatnonzero(visible.any(axis=1)).tolist():
             own = errors[row, visible[row]]
             animals[poses.image_ids[row], poses.ids[row]] = _Animal(
-                shares[row], own.mean(), len(own), species[row], fold, row
+                shares[row], own.mean(), len(own), species[row], fold, prepared[name], row
             )
     ranked = sorted(animals.values(), key=lambda animal: (-animal.share, animal.mean_error))
     fullest = sorted(animals.values(), key=lambda animal: -animal.points)
     one_of_each = {animal.species: animal for animal in reversed(fullest)}
     labelled = sorted(fullest, key=lambda animal: one_of_each[animal.species] is not animal)
     best = [animal for animal in ranked if animal.points >= fullest[len(fullest) // 2].points]  # a few points are easy
-    chosen = ([animal.example(photos) for animal in group[:COUNT]] for group in (labelled, best, ranked[::-1]))
-    return galleries(next(chosen), next(chosen), next(chosen), folds[0].labels.skeleton, (320, 280))
+    chosen = ([animal.example() for animal in group[:COUNT]] for group in (labelled, best, ranked[::-1]))
+    return galleries(next(chosen), next(chosen), next(chosen), next(iter(prepared.values())).skeleton, (320, 280))

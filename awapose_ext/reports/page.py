@@ -13,7 +13,6 @@ from typing import Any
 import jinja2
 
 from awapose_ext import __version__
-from awapose_ext.errors import InputError
 from awapose_ext.formats.dlc_video import as_text
 from awapose_ext.formats.files import write_bytes, write_json
 
@@ -107,8 +106,6 @@ def _shown(value: Cell, digits: int) -> str:
 
 
 def write_html(path: Path, report: Report) -> None:
-    if path.suffix.lower() not in (".html", ".htm"):  # which also keeps it from replacing labels or predictions
-        raise InputError(f"{path}: a report's name must end in .html")
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.filters["shown"] = _shown
     template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
@@ -125,10 +122,13 @@ def write_csv(path: Path, table: Table) -> None:
     write_bytes(path, text.getvalue().encode())
 
 
-def write_all(stem: Path, report: Report) -> list[Path]:
-    """Write `<stem>.csv` (the result's table), `<stem>.json` and `<stem>.html`, and return their paths."""
-    paths = [stem.with_name(f"{stem.name}.{suffix}") for suffix in ("csv", "json", "html")]
-    write_csv(paths[0], report.table)
-    write_json(paths[1], {**report.results, "synthetic": report.synthetic, "sources": report.sources}, indent=True)
-    write_html(paths[2], report)
-    return paths
+def report_paths(stem: Path) -> list[Path]:
+    """`<stem>.csv` for the result's table, `<stem>.json` and `<stem>.html`."""
+    return [stem.with_name(f"{stem.name}.{suffix}") for suffix in ("csv", "json", "html")]
+
+
+def write_all(stem: Path, report: Report) -> None:
+    table, numbers, page = report_paths(stem)
+    write_csv(table, report.table)
+    write_json(numbers, {**report.results, "synthetic": report.synthetic, "sources": report.sources}, indent=True)
+    write_html(page, report)

@@ -1,10 +1,10 @@
 """PCKB of a predictions file against a labels file: which prediction belongs to which labelled animal."""
 
 import logging
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from awapose_ext.errors import InputError, some
 from awapose_ext.formats.coco import read_labels
 from awapose_ext.formats.labels import Labels, Photo
+from awapose_ext.formats.photo_names import same_photos
 from awapose_ext.formats.poses_file import Predictions, read_predictions
 from awapose_ext.geometry.boxes import around
 from awapose_ext.geometry.cylinder import iou
@@ -92,7 +93,7 @@ def match(labels: Labels, predictions: Predictions) -> tuple[Poses, dict[str, in
             chosen[rows[row]] = candidates[candidate]
             counts[rule] += 1
     matched = counts.total()
-    counts["without_prediction"] = len(truth) - matched
+    counts["without_prediction"] = int(np.sum((chosen == len(poses)) & labels.posed))
     nothing = Poses.of(np.full((1, len(labels.skeleton), 2), np.nan), 0, pose_scores=0)
     predicted = Poses.concatenate([poses, nothing])[chosen].with_(image_ids=truth.image_ids, ids=truth.ids)
     return predicted, {**{rule: counts[rule] for rule in MATCHING}, "unused_predictions": len(poses) - matched}
@@ -133,30 +134,7 @@ def _in_order(predictions: Predictions, skeleton: Skeleton) -> Poses:
 
 
 def _same_photos(labelled: Mapping[int, Photo], predicted: Mapping[int, Photo]) -> dict[int, int]:
-    """Labelled photo id to predicted photo id. Names are equal, or else one is the other with folders in front."""
-    whole, ending = defaultdict(list), defaultdict(list)
-    for photo in predicted.values():
-        parts = PurePosixPath(photo.file_name).parts
-        whole[parts].append(photo)
-        for start in range(1, len(parts)):
-            ending[parts[start:]].append(photo)
-    names = {i: PurePosixPath(photo.file_name).parts for i, photo in labelled.items()}
-    exact = {photo.id for parts in names.values() for photo in whole.get(parts, ())}
-    same: dict[int, int] = {}
-    owner: dict[int, Photo] = {}
-    for i, parts in names.items():
-        shorter = [photo for start in range(1, len(parts)) for photo in whole.get(parts[start:], ())]
-        found = whole.get(parts) or [photo for photo in ending.get(parts, []) + shorter if photo.id not in exact]
-        if len(found) > 1:
-            rivals = some(photo.file_name for photo in found)
-            raise InputError(f"each of {rivals} could be the labels' {labelled[i].file_name}; keep only one")
-        if found:
-            if (other := owner.setdefault(found[0].id, labelled[i])).id != i:
-                raise InputError(
-                    f"{found[0].file_name} could be the labels' {other.file_name} or {labelled[i].file_name}; "
-                    "predict on a folder that holds both, so that their names differ"
-                )
-            same[i] = found[0].id
+    same = same_photos(labelled, predicted)
     sizes = {i: [(photo.width, photo.height) for photo in (labelled[i], predicted[j])] for i, j in same.items()}
     if differing := [labelled[i].file_name for i, (a, b) in sizes.items() if a != b and all(a + b)]:
         log.warning(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -89,6 +89,14 @@ class Skeleton:
         """RGB for each edge: its side's colour, unless it joins the two sides."""
         sides = [{self.colours[a], self.colours[b]} - {CENTRE} for a, b in self.edge_indices]
         return [side.pop() if len(side) == 1 else CENTRE for side in sides]
+
+    def select(self, names: Sequence[str]) -> Skeleton:
+        """These keypoints in this order, with the relations among them."""
+        pairs, edges = (
+            tuple(link for link in links if set(link) <= set(names)) for links in (self.flip_pairs, self.edges)
+        )
+        sigmas = tuple(self.sigmas[self.index[name]] for name in names if self.sigmas)
+        return Skeleton(self.name, tuple(names), pairs, edges, tuple(n for n in self.upper_body if n in names), sigmas)
 
     def same_keypoints(self, other: Skeleton) -> bool:
         """Whether both have the same names in the same order, however they are spelt."""

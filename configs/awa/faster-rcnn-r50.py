@@ -1,39 +1,9 @@
 """Faster R-CNN R50-FPN on AwA-Pose's boxes, with MMDetection's 1x schedule. The paper has no detector."""
 
-_base_ = ["../_base_/detector.py"]
+_base_ = ["../_base_/detector.py", "../_base_/models/faster-rcnn-r50.py", "../_base_/data/awa-boxes.py"]
 
-data = dict(root="data/awa", protocol="seen", fold=1, images=None)
-
-train_dataloader = dict(
-    batch_sampler=dict(type="AspectRatioBatchSampler"),
-    dataset=dict(
-        type="PreparedDetectionDataset",
-        data=data,
-        pipeline=[
-            dict(type="LoadLabelledImage"),
-            dict(type="LoadAnnotations"),
-            dict(type="Resize", scale=(800, 600), keep_ratio=True),
-            dict(type="RandomFlip", prob=0.5),
-            dict(type="PackDetInputs"),
-        ],
-    ),
-)
-val_dataloader = dict(
-    dataset=dict(
-        type="PreparedDetectionDataset",
-        data=data,
-        pipeline=[
-            dict(type="LoadLabelledImage"),
-            dict(type="Resize", scale=(800, 600), keep_ratio=True),
-            dict(
-                type="PackDetInputs",
-                meta_keys=("img_id", "img_path", "ori_shape", "img_shape", "scale_factor", "instances"),
-            ),
-        ],
-    )
-)
-test_dataloader = val_dataloader
-
+optim_wrapper = dict(type="OptimWrapper", optimizer=dict(type="SGD", lr=0.02, momentum=0.9, weight_decay=1e-4))
+auto_scale_lr = dict(enable=True, base_batch_size=16)
 param_scheduler = [
     dict(type="LinearLR", start_factor=0.001, end=500, by_epoch=False),
     dict(type="MultiStepLR", milestones=[8, 11], gamma=0.1),

@@ -1,8 +1,12 @@
 """A tiny Faster R-CNN for AwA-Pose's boxes, which trains from scratch on a CPU in minutes."""
 
-_base_ = ["faster-rcnn-r50.py", "../_base_/tiny.py"]
+_base_ = [
+    "../_base_/detector.py",
+    "../_base_/models/faster-rcnn-tiny.py",
+    "../_base_/data/awa-boxes.py",
+    "../_base_/schedules/tiny.py",
+]
 
-model = _base_.tiny.faster_rcnn
 
 train_dataloader = dict(num_workers=0, batch_size=8)
 _base_.train_dataloader.dataset.pipeline[2].scale = (192, 144)
@@ -10,7 +14,6 @@ _base_.val_dataloader.dataset.pipeline[1].scale = (192, 144)
 val_dataloader = dict(num_workers=0)
 test_dataloader = dict(num_workers=0, dataset=dict(pipeline=_base_.val_dataloader.dataset.pipeline))
 
-optim_wrapper = dict(optimizer=dict(_delete_=True, type="AdamW", lr=2e-3, weight_decay=0.05))
+optim_wrapper = dict(type="OptimWrapper", optimizer=dict(lr=2e-3))
 auto_scale_lr = dict(base_batch_size=8)
-param_scheduler = _base_.tiny.schedule
-train_cfg = dict(max_epochs=6, val_interval=3)
+train_cfg = dict(by_epoch=True, max_epochs=6, val_interval=3)

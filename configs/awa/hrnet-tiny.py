@@ -1,16 +1,12 @@
 """A tiny HRNet that trains from scratch on a CPU in minutes. It is for trying things out, not for accuracy."""
 
-_base_ = ["hrnet-w48.py", "../_base_/tiny.py"]
+_base_ = ["../_base_/pose.py", "../_base_/models/hrnet-tiny.py", "../_base_/data/awa.py", "../_base_/schedules/tiny.py"]
 
 codec = dict(type="UDPHeatmap", input_size=(128, 96), heatmap_size=(32, 24), sigma=1)
-model = _base_.tiny.hrnet
+model = dict(head=dict(out_channels=39), test_cfg=dict(shift_heatmap=False))  # unbiased heatmaps line up without it
 
-train_dataloader = dict(batch_size=16, num_workers=0, dataset=dict(pipeline=_base_.tiny.pose_pipeline))
+train_dataloader = dict(num_workers=0)
 val_dataloader = dict(num_workers=0)
 test_dataloader = dict(num_workers=0)
-
-optim_wrapper = dict(optimizer=dict(type="AdamW", lr=4e-3, weight_decay=0.05))
-auto_scale_lr = dict(base_batch_size=16)
-param_scheduler = _base_.tiny.schedule
 train_cfg = dict(max_epochs=10, val_interval=5)
-default_hooks = dict(checkpoint=dict(save_best="awa/PCKB-eq1@0.02"))
+default_hooks = dict(checkpoint=dict(interval=5, save_best="awa/PCKB-eq1@0.02", rule="greater"))

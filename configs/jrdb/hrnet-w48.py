@@ -1,8 +1,7 @@
 """HRNet-W48 on JRDB-Pose with the report's schedule. It starts from COCO with a matched head: Table 3's last row."""
 
-_base_ = ["../_base_/pose.py"]
+_base_ = ["../_base_/pose.py", "../_base_/models/hrnet-w48.py", "../_base_/data/jrdb.py"]
 
-data = dict(root="data/jrdb", cameras="stitched", validation="paper", stride=1, boxes=None)
 init = dict(
     checkpoint="https://download.openmmlab.com/mmpose/v1/body_2d_keypoint/topdown_heatmap/coco/"
     "td-hm_hrnet-w48_8xb32-210e_coco-384x288-c161b7de_20220915.pth"
@@ -10,27 +9,20 @@ init = dict(
 codec = dict(type="MSRAHeatmap", input_size=(288, 384), heatmap_size=(72, 96), sigma=3)
 model = dict(head=dict(out_channels=17))
 
+# The report names no augmentation for poses. These are MMPose's defaults.
 train_dataloader = dict(
     batch_size=32,
-    sampler=dict(type="FrameWindowSampler"),
     dataset=dict(
-        type="JRDBPoseDataset",
-        data=data,
-        # The report names no augmentation for poses. These are MMPose's defaults.
         pipeline=[
             dict(type="GetBBoxCenterScale"),
             dict(type="RandomHalfBody"),
             dict(type="RandomBBoxTransform"),
-            dict(type="LoadCrop", codec=codec, flip_prob=0.5),
-            dict(type="GenerateTarget", encoder=codec),
+            dict(type="LoadCrop", codec=None, flip_prob=0.5),
+            dict(type="GenerateTarget", encoder=None),
             dict(type="PackPoseInputs"),
-        ],
+        ]
     ),
 )
-val_dataloader = dict(dataset=dict(type="JRDBPoseDataset", data=data))
-test_dataloader = val_dataloader
-val_evaluator = dict(type="JRDBPoseMetric")
-test_evaluator = dict(type="JRDBPoseMetric", dump=None)
 
 # The report says SGD, but the rate and the schedule that it gives are MMPose's for Adam. See hrnet-w48-sgd.py.
 optim_wrapper = dict(optimizer=dict(type="Adam", lr=5e-4))

@@ -20,7 +20,7 @@ from awapose_ext.formats.jrdb_layout import View
 from awapose_ext.geometry import boxes
 from awapose_ext.plugin import images
 from awapose_ext.plugin.pose.fast_input import speed_up_input
-from awapose_ext.plugin.pose.image_cache import DecodedImages
+from awapose_ext.plugin.pose.image_cache import shared_by_ranks
 from awapose_ext.plugin.pose.sampler import FrameWindowSampler
 from awapose_ext.plugin.pose.targets import HeatmapTargets
 from awapose_ext.skeletons import AWA
@@ -137,7 +137,7 @@ def reads(monkeypatch):
 def test_the_photo_cache_decodes_once_and_keeps_to_its_budget(awa_root, reads):
     dataset = awa(awa_root)
     samples = [dict(image, img_id=i) for i, image in list(dataset.images.items())[:10]]
-    cache = DecodedImages({sample["img_id"]: sample["labelled_size"] for sample in samples}, 10**6)
+    cache = shared_by_ranks({sample["img_id"]: sample["labelled_size"] for sample in samples}, 10**6)
     first, second = ([cache(sample) for sample in samples] for _ in range(2))
     assert 0 < len(cache.places) < 10 and cache.bytes <= 10**6 and len(reads) == 20 - len(cache.places)
     np.testing.assert_equal(first, second)

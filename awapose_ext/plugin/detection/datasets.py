@@ -25,7 +25,10 @@ def _instances(found: Array, ignored: Array) -> list[dict[str, Any]]:
 
 @DATASETS.register_module()
 class PreparedDetectionDataset(BaseDataset):
-    """The boxes of labels from `awapose prepare`. `data` is a `PreparedData`."""
+    """The boxes of labels from `awapose prepare`, with or without keypoints. Crowds are ignore regions.
+
+    `data` is a `PreparedData`.
+    """
 
     METAINFO = dict(classes=("animal",))  # noqa: RUF012
 
@@ -36,18 +39,16 @@ class PreparedDetectionDataset(BaseDataset):
         super().__init__(ann_file=str(self.settings.label_file(split)), **options)
 
     def load_data_list(self) -> list[dict[str, Any]]:
-        labels, folder = self.settings.read(Path(self.ann_file))
-        samples = []
-        for image_id, poses in labels.poses.by_image().items():
-            photo, usable = labels.photos[image_id], boxes.has_area(poses.boxes)
-            if not usable.all():
-                print_log(f"{self.ann_file}: left out {photo.file_name}, which has an animal without a box", "current")
+        prepared, samples = self.settings.open(Path(self.ann_file)), []
+        photos = prepared.samples()
+        for image_id, poses in prepared.labels.poses.by_image().items():
+            photo, crowd = photos[image_id], poses.pose_scores == 0
+            if not boxes.has_area(poses.boxes).all():
+                print_log(f"{photo['img_path']}: left out, as it has an animal without a box", "current")
                 continue
-            sample = dict(
-                img_id=image_id, img_path=str(folder / photo.file_name), width=photo.width, height=photo.height
-            )
-            sample.update(labelled_size=(photo.width, photo.height), upright=labels.info.pixels == "upright")
-            samples.append(dict(sample, instances=_instances(poses.boxes, poses.boxes[:0])))
+            width, height = photo["labelled_size"]
+            instances = _instances(poses.boxes[~crowd], poses.boxes[crowd])
+            samples.append(dict(photo, img_id=image_id, width=width, height=height, instances=instances))
         return samples
 
 

@@ -5,7 +5,6 @@ dataloader workers share it without copying. Boxes are not cut to the image, whi
 split people at the seam.
 """
 
-from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
@@ -95,29 +94,13 @@ class PreparedPoseDataset(PosesDataset):
         settings = checked(data, PreparedData, "data")
         settings.root = data_root or settings.root
         path = Path(settings.root, ann_file) if ann_file else settings.label_file(split)
-        labels, folder = settings.read(path, str(Path(settings.root, data_prefix["img"])) if data_prefix else None)
-        self.check_skeleton(labels.skeleton, path)
-        poses = labels.poses
-        animals = Counter(poses.image_ids.tolist())
-        alone = len(animals) == len(poses)
-        if settings.boxes == "image" or (settings.boxes == "auto" and labels.info.boxes != "given" and alone):
-            if not alone:
-                raise InputError(f"{path}: has photos of several animals, so data.boxes='image' cannot tell them apart")
-            photos = [labels.photos[i] for i in poses.image_ids.tolist()]
-            poses = poses.with_(boxes=[(0, 0, photo.width, photo.height) for photo in photos])
-        usable = boxes.has_area(poses.boxes) & (poses.scores > 0).any(axis=1)
-        _report_dropped(int((~usable).sum()), path, "without a box or a visible point")
-        images = {
-            i: dict(
-                img_path=str(folder / photo.file_name),
-                labelled_size=(photo.width, photo.height),
-                upright=labels.info.pixels == "upright",
-                may_flip=settings.flip,
-                animals=animals[i],
-            )
-            for i, photo in labels.photos.items()
-        }
-        super().__init__(poses[usable], images, labels.skeleton, dict(file=str(path)), **options)
+        prepared = settings.open(path, str(Path(settings.root, data_prefix["img"])) if data_prefix else None)
+        self.check_skeleton(prepared.skeleton, path)
+        poses = prepared.subjects(settings.chosen_boxes(path))
+        _report_dropped(len(prepared.labels.poses) - len(poses), path, "without a box or a visible point")
+        may_flip = bool(prepared.skeleton.flip_pairs) if settings.flip is None else settings.flip
+        images = {i: dict(sample, may_flip=may_flip) for i, sample in prepared.samples().items()}
+        super().__init__(poses, images, prepared.skeleton, dict(file=str(path)), **options)
 
     def check_skeleton(self, skeleton: Skeleton, path: Path) -> None:
         """Any skeleton will do."""

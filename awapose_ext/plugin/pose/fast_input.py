@@ -9,7 +9,7 @@ from torch import nn
 from torch.utils.data import DataLoader
 
 from awapose_ext.plugin.pose.datasets import PosesDataset
-from awapose_ext.plugin.pose.image_cache import DecodedImages, RecentImages, default_budget
+from awapose_ext.plugin.pose.image_cache import RecentImages, shared_by_ranks
 from awapose_ext.plugin.pose.sampler import FrameWindowSampler
 from awapose_ext.plugin.pose.targets import HeatmapTargets
 from awapose_ext.plugin.pose.transforms import LoadCrop
@@ -41,7 +41,7 @@ def _decode_once(crop: LoadCrop, loader: DataLoader[Any], dataset: PosesDataset,
         crop.read = RecentImages(sampler.window)
     elif multiprocessing.get_start_method() == "fork":
         sizes = {image_id: image["labelled_size"] for image_id, image in dataset.images.items()}
-        crop.read = cache = DecodedImages(sizes, default_budget() if cache_bytes is None else cache_bytes)
+        crop.read = cache = shared_by_ranks(sizes, cache_bytes)
         print_log(
             f"Keeping {len(cache.places):,} of {len(sizes):,} photos decoded, in {cache.bytes / 1e9:.1f} GB of "
             "temporary space",

@@ -1,15 +1,20 @@
 """Decoding each training image once. Both caches return exactly the pixels that decoding gives."""
 
 import os
+import resource
 import shutil
+import socket
 import tempfile
 from collections import OrderedDict
 from collections.abc import Mapping
-from typing import Any
+from pathlib import Path
+from typing import IO, Any
 
 import numpy as np
+from mmengine.dist import all_gather_object
 
 from awapose_ext.plugin.images import read_sample_image
+from awapose_ext.plugin.job_memory import memory_limit
 from awapose_ext.poses import Array
 
 
@@ -30,30 +35,45 @@ class RecentImages:
         return self.images[key]
 
 
-def default_budget() -> int:
-    """Bytes for one rank's `DecodedImages`: half of the memory, but at most a quarter of the free temporary space."""
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    ranks = int(os.environ.get("LOCAL_WORLD_SIZE") or os.environ.get("SLURM_NTASKS_PER_NODE") or 1)
-    return min(memory // 2, shutil.disk_usage(tempfile.gettempdir()).free // 4) // ranks
+def default_budget(in_use: int) -> int:
+    """Half of the job's memory that its ranks have left, but at most a quarter of the free temporary space."""
+    return max(min((memory_limit() - in_use) // 2, shutil.disk_usage(tempfile.gettempdir()).free // 4), 0)
+
+
+def shared_by_ranks(sizes: Mapping[int, tuple[int, int]], budget: int | None) -> "DecodedImages":
+    """One cache for all the ranks on a machine. Every rank must call this.
+
+    The first rank that sees a temporary folder names a file in it, which the others open before the name is removed.
+    """
+    with tempfile.NamedTemporaryFile(prefix="awapose-photos-") as own:
+        used = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10
+        ranks = all_gather_object((socket.gethostname(), own.name, used))
+        here = [(Path(name), used) for host, name, used in ranks if host == socket.gethostname()]
+        visible = [path for path, _ in here if path.exists()]  # containers may share a host name and no files
+        if budget is None:
+            budget = default_budget(sum(used for _, used in here))
+        file = visible[0].open("r+b", buffering=0)
+        # Those who share a file must lay it out alike. No name is removed until all have passed this.
+        shares = all_gather_object((socket.gethostname(), visible[0], budget * len(visible) // len(here)))
+    return DecodedImages(sizes, min(n for *place, n in shares if place == [socket.gethostname(), visible[0]]), file)
 
 
 class DecodedImages:
-    """As many images as fit a budget, in one temporary file that forked workers share.
+    """As many images as fit a budget, in one temporary file that ranks and their forked workers share.
 
     The file has no name, so it goes when training ends, however that happens. The system keeps it in memory where it
-    can, without that counting against any process. Each image has its own place, followed by a byte that is set once it
-    is whole, so workers need no lock.
+    can. Each image has its own place, followed by a byte that is set once it is whole, so workers need no lock.
     """
 
-    def __init__(self, sizes: Mapping[int, tuple[int, int]], budget: int) -> None:
+    def __init__(self, sizes: Mapping[int, tuple[int, int]], budget: int, file: IO[bytes]) -> None:
         """`sizes` has each image id's width and height."""
+        self.file = file
         self.places: dict[int, int] = {}
         self.bytes = 0
         for image_id, (width, height) in sorted(sizes.items(), key=lambda item: item[1][0] * item[1][1]):
             if width and height and self.bytes + (length := width * height * 3 + 1) <= budget:
                 self.places[image_id] = self.bytes
                 self.bytes += length
-        self.file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115  # open for as long as the cache lives
 
     def __call__(self, sample: Mapping[str, Any]) -> Array:
         if (place := self.places.get(sample["img_id"])) is None:

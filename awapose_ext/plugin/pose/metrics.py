@@ -14,10 +14,10 @@ from mmpose.registry import METRICS
 
 from awapose_ext.errors import InputError
 from awapose_ext.formats.coco import read_labels
-from awapose_ext.formats.files import check_not_input, check_writable
 from awapose_ext.formats.jrdb_layout import View, pose_file
 from awapose_ext.formats.jrdb_submission import as_submitted, write_view
 from awapose_ext.formats.labels import Info
+from awapose_ext.formats.outputs import Outputs, located
 from awapose_ext.formats.poses_file import Predictions, writing_poses
 from awapose_ext.geometry import cylinder
 from awapose_ext.poses import Poses
@@ -29,11 +29,24 @@ from awapose_ext.tracking.selection import POSE_THRESHOLD, pose_scores, select_p
 
 
 class _PosesMetric(BaseMetric):
-    def __init__(self, dump: str | None = None, **options: Any) -> None:
+    def __init__(self, dump: str | None = None, overwrite: bool = False, **options: Any) -> None:
         super().__init__(**options)
-        self.dump = None if dump is None else Path(dump)
-        if self.dump:
-            check_writable(self.dump.parent)
+        self.dump, self.overwrite = None if dump is None else Path(dump), overwrite
+
+    def dumped_files(self, dump: Path) -> dict[Path, Path]:
+        """Each file to write, and the label file that it is for."""
+        raise NotImplementedError
+
+    def claim(self, dump: Path) -> Outputs:
+        files = self.dumped_files(dump)
+        folder, boxes = next(iter(files)).parent, Path(self.labels.get("boxes") or "")
+        return Outputs(
+            folder,
+            {path: [located(labels, folder)] for path, labels in files.items()},
+            overwrite=self.overwrite,
+            reads=[*files.values(), *([boxes, *boxes.glob("*.json")] if self.labels.get("boxes") else [])],
+            advice="Give the evaluator another `dump`, or `overwrite=True`.",
+        )
 
     @property
     def labels(self) -> dict[str, Any]:
@@ -42,6 +55,8 @@ class _PosesMetric(BaseMetric):
         return self.dataset_meta["labels"]
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
+        if self.dump and not self.results:
+            self.claim(self.dump)  # now, and not after the last batch
         for sample in data_samples:
             found = sample["pred_instances"]
             arrays = [found[key][0] for key in ("keypoints", "keypoint_scores", "bboxes", "bbox_scores")]
@@ -62,6 +77,7 @@ class PCKBMetric(_PosesMetric):
 
     Args:
         dump: Write the predictions to this poses.json, for which `awapose evaluate awa` gives the same scores.
+        overwrite: Let it replace a file that is not the dump for the same labels.
         breakdown: Also report each keypoint, each species, and each species by keypoint.
     """
 
@@ -71,13 +87,18 @@ class PCKBMetric(_PosesMetric):
         super().__init__(**options)
         self.breakdown = breakdown
 
+    def dumped_files(self, dump: Path) -> dict[Path, Path]:
+        return {dump: Path(self.labels["file"])}
+
     def compute_metrics(self, results: list[tuple[Any, ...]]) -> dict[str, float]:
         path = Path(self.labels["file"])
         labels = read_labels(path)
         poses, info = self.collect(results, len(labels.skeleton)), Info(pixels=labels.info.pixels, label_ids=True)
         if self.dump:
-            check_not_input([self.dump], [path])
-            with writing_poses(self.dump, labels.skeleton, info, label_ids=True) as writer:
+            with (
+                self.claim(self.dump).writing(),
+                writing_poses(self.dump, labels.skeleton, info, label_ids=True) as writer,
+            ):
                 for image_id, found in poses.by_image().items():
                     writer.add(labels.photos[image_id], found)
         predicted, _ = pckb_files.match(labels, Predictions(poses=poses, photos=None, skeleton=None, info=info))
@@ -100,6 +121,7 @@ class JRDBPoseMetric(_PosesMetric):
 
     Args:
         dump: Write the predictions to this folder, one submission file a sequence.
+        overwrite: Let it replace files that are not the dump for the same labels.
         pose_threshold: The least score for a pose from a detector's box. Poses from label boxes are all kept.
     """
 
@@ -109,8 +131,12 @@ class JRDBPoseMetric(_PosesMetric):
         super().__init__(**options)
         self.pose_threshold = pose_threshold
 
+    def dumped_files(self, dump: Path) -> dict[Path, Path]:
+        root = Path(self.labels["root"])
+        return {dump / f"{stem}.json": pose_file(root, View.from_stem(stem)) for stem in self.labels["frames"]}
+
     def compute_metrics(self, results: list[tuple[Any, ...]]) -> dict[str, float]:
-        poses, root, predictions = self.collect(results, len(JRDB)), Path(self.labels["root"]), {}
+        poses, root, found = self.collect(results, len(JRDB)), Path(self.labels["root"]), {}
         for position, stem in enumerate(self.labels["frames"]):
             view, own = View.from_stem(stem), poses[poses.image_ids // FRAMES_PER_VIEW == position]
             own = own.with_(
@@ -121,11 +147,12 @@ class JRDBPoseMetric(_PosesMetric):
                     select_poses(each, JRDB, self.pose_threshold, view.cylinder) for each in own.by_image().values()
                 ]
                 own = Poses.concatenate([own[:0], *kept])
-            predictions[stem] = as_submitted(view, own)
-            if self.dump:
-                boxes = Path(self.labels["boxes"] or root)
-                check_not_input([self.dump / f"{stem}.json"], [pose_file(root, view), boxes, boxes / f"{stem}.json"])
-                write_view(self.dump, view, own)
+            found[view] = own
+        if self.dump:
+            with self.claim(self.dump).writing():
+                for view, own in found.items():
+                    write_view(self.dump, view, own)
+        predictions = {view.stem: as_submitted(view, own) for view, own in found.items()}
         scores = score_jrdb(root, predictions, frames=self.labels["frames"], tracking=False, breakdown=False)
         for name, row in scores["sequences"].items():
             print_log(f"{name}: " + "  ".join(f"{key} {value:.4f}" for key, value in row.items()), "current")

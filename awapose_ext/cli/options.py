@@ -1,0 +1,31 @@
+"""Options that many commands share."""
+
+import argparse
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+
+from awapose_ext.errors import InputError
+from awapose_ext.formats.outputs import located, one_output
+
+
+def add_overwrite(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--overwrite", action="store_true", help="also replace files that are not this command's result for this input"
+    )
+
+
+def add_report(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--report", type=Path, metavar="FILE.html", help="also write a page of charts and pictures")
+    add_overwrite(parser)
+
+
+def writing_report(args: argparse.Namespace) -> AbstractContextManager[None]:
+    """For a command that scores `--predictions` against `--labels`."""
+    if not args.report:
+        return nullcontext()
+    if args.report.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{args.report}: a report's name must end in .html")
+    reads = [args.labels, args.predictions]
+    inputs = [located(path, args.report.parent) for path in reads]
+    advice = "Choose another --report, or give --overwrite."
+    return one_output(args.report, inputs, overwrite=args.overwrite, reads=reads, advice=advice).writing()
