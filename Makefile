@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 
-.PHONY: setup demo test lint benchmark
+.PHONY: setup demo test test-fast lint benchmark gpu-check gpu-pack
 
 setup: $(READY)
 
@@ -26,6 +26,9 @@ demo: setup
 test: setup
 	$(BIN)/python -m pytest
 
+test-fast: setup
+	$(BIN)/python -m pytest -m "not slow"
+
 lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -33,3 +36,9 @@ lint: setup
 
 benchmark: setup
 	$(BIN)/python tools/benchmark.py
+
+gpu-check: setup
+	$(BIN)/python tools/gpu_check.py $(ARGS)
+
+gpu-pack: setup
+	$(BIN)/python tools/gpu_pack.py make

@@ -1,6 +1,10 @@
+import http.server
 import os
+import shutil
 import subprocess
 import sys
+import threading
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -14,7 +18,15 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-BIN = Path(sys.executable).parent
+PATH = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
+SLOW_FIXTURES = {"mim", "pose_checkpoint", "detector_checkpoint"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if SLOW_FIXTURES & set(item.fixturenames):
+            item.add_marker("slow")
 
 
 @pytest.fixture(scope="session")
@@ -27,7 +39,9 @@ def shared_data():
 
 def _command(name):
     def run(*args, ok=True, **options):
-        result = subprocess.run([BIN / name, *map(str, args)], capture_output=True, text=True, **options)
+        result = subprocess.run(
+            [shutil.which(name, path=PATH), *map(str, args)], capture_output=True, text=True, **options
+        )
         assert (result.returncode == 0) == ok, (
             f"exit {result.returncode}\n{result.stdout[-4000:]}{result.stderr[-4000:]}"
         )
@@ -101,3 +115,13 @@ def detector_checkpoint(mim, jrdb_root, tmp_path_factory):
     """A tiny Faster R-CNN for the same people."""
     options = [f"data.root={jrdb_root}", "data.validation=val_0", "train_cfg.max_epochs=9"]
     return _trained(mim, "mmdet", "jrdb/faster-rcnn-tiny.py", tmp_path_factory.mktemp("detector"), *options)
+
+
+@pytest.fixture
+def server(tmp_path):
+    """The URL at which `tmp_path` is served."""
+    handler = partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as httpd:
+        threading.Thread(target=httpd.serve_forever, args=[0.01], daemon=True).start()
+        yield f"http://127.0.0.1:{httpd.server_port}"
+        httpd.shutdown()

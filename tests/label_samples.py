@@ -49,6 +49,13 @@ def coco(file_names, names=NAMES, size=(100, 80)):
     )
 
 
+def export(path, count=3, folder=None, prefix="p", **options):
+    names = [f"{prefix}{n}.jpg" for n in range(count)]
+    for name in names:
+        photo((folder or path.parent) / name)
+    return save(path, coco(names, **options))
+
+
 def animal(**changes):
     """As in an AwA-Pose pickle. A change to None removes the key."""
     entry = {name: [-1, -1] for name in AWA.keypoints}

@@ -44,7 +44,7 @@ class StandInPredictor:
             self.frames_seen += 1
             width = rgb.shape[1] if self.panorama else None
             boxes = self._detect(rgb[..., 0]) if boxes is None else boxes
-            yield key, rgb, poses_in(boxes[:, :4], boxes[:, 4], width)
+            yield key, rgb, poses_in(boxes[:, :4], boxes[:, 4] if boxes.shape[1] == 5 else 1, width)
 
     def _detect(self, grey):
         shift = int(grey.max(axis=0).argmin()) if self.panorama else 0

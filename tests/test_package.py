@@ -11,6 +11,7 @@ import pytest
 
 import awapose_ext
 from awapose_ext import shipped
+from awapose_ext.jobs import health
 
 PACKAGE = Path(awapose_ext.__file__).parent
 TORCH_FREE = ["skeletons", "geometry", "formats", "scoring", "tracking", "drawing", "preparation", "reports"]
@@ -73,6 +74,7 @@ def test_light_commands_do_not_import_torch(awapose, command):
 
 
 @pytest.mark.parametrize("plugin_first", [True, False])
+@pytest.mark.slow
 def test_one_import_registers_everything_before_or_after_openmmlab(plugin_first):
     ours = "import awapose_ext"
     theirs = "from mmpose import registry as pose; from mmdet import registry as det; pose.DATASETS.get('CocoDataset')"
@@ -85,6 +87,7 @@ def test_one_import_registers_everything_before_or_after_openmmlab(plugin_first)
     assert names.split() == ["AwAPoseDataset", "PCKBMetric", "NearestMatchInitHook", "RandomCyclicShift"]
 
 
+@pytest.mark.slow
 def test_the_wheel_holds_the_configs_the_report_and_mmcvs_missing_module(tmp_path):
     build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, PACKAGE.parent]
     subprocess.run(build, check=True, capture_output=True)
@@ -99,8 +102,10 @@ def test_the_wheel_holds_the_configs_the_report_and_mmcvs_missing_module(tmp_pat
     assert len(lines) == len(shipped.config_paths()) and all(line.startswith(str(site)) for line in lines)
 
 
+@pytest.mark.slow
 def test_doctor_passes_here_and_names_the_fix_for_a_fault(awapose, tmp_path):
-    assert "All is well" in awapose("doctor").stdout
+    report = awapose("doctor").stdout
+    assert "All is well" in report and "trains and predicts in" in report
     (tmp_path / "av.py").write_text("raise ImportError('libavcodec is gone')")
     report = awapose("doctor", ok=False, env=os.environ | dict(PYTHONPATH=str(tmp_path))).stdout
     assert "libavcodec is gone" in report and "Fix: pip install --force-reinstall av" in report
@@ -109,7 +114,29 @@ def test_doctor_passes_here_and_names_the_fix_for_a_fault(awapose, tmp_path):
 def test_configs_are_listed_and_copied_but_edits_are_kept(awapose, tmp_path):
     assert str(shipped.config_path("awa/hrnet-w48.py")) in awapose("configs").stdout
     awapose("configs", "--copy", tmp_path)
-    assert (tmp_path / "_base_/pose.py").is_file()
+    assert (tmp_path / "_base_/models/hrnet-w48.py").is_file()
     (edited := tmp_path / "awa/hrnet-tiny.py").write_text("# mine")
     assert "hrnet-tiny.py" in awapose("configs", "--copy", tmp_path, ok=False).stderr
     assert edited.read_text() == "# mine"
+
+
+def test_doctor_fails_on_a_device_that_has_no_kernels(monkeypatch):
+    def no_kernel(*args, **kwargs):
+        raise RuntimeError("no kernel image is available for execution on the device")
+
+    monkeypatch.setattr("torch.nn.functional.conv2d", no_kernel)
+    monkeypatch.setattr(health, "_CHECKS", [check for check in health._CHECKS if check[0] == "Device"])
+    *_, finding = health.examine()
+    assert "no kernel image" in finding.state and "older CUDA" in finding.fix
+
+
+def test_jobs_without_a_video_import_neither_pyav_nor_openvino():
+    code = "import sys, awapose_ext.cli.predict, awapose_ext.cli.submit; print({'av', 'openvino'} & set(sys.modules))"
+    assert python(code).strip() == "set()"
+
+
+@pytest.mark.slow
+def test_the_gpu_check_fails_without_a_gpu():
+    command = [sys.executable, PACKAGE.parent / "tools/gpu_check.py"]
+    result = subprocess.run(command, capture_output=True, text=True, env=os.environ | dict(CUDA_VISIBLE_DEVICES=""))
+    assert result.returncode == 1 and "There is no GPU" in result.stderr

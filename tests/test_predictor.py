@@ -1,5 +1,8 @@
 import json
+import subprocess
+import sys
 import threading
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -7,28 +10,23 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from mmcv.ops import RoIAlign
 from mmengine.registry import DefaultScope
 from mmpose.apis import inference_topdown, init_model
 from mmpose.codecs import MSRAHeatmap
+from PIL import Image
 from runners import config, source_checkpoint
-from torch.utils.flop_counter import FlopCounterMode
 
 from awapose_ext import Predictor
 from awapose_ext.compat.no_telemetry import import_openvino
 from awapose_ext.engines import auto as engines
 from awapose_ext.engines import openvino_engine
-from awapose_ext.engines.cuda_graphs import CudaGraphs
-from awapose_ext.engines.roi_head import roi_align
-from awapose_ext.engines.winograd import with_winograd
 from awapose_ext.errors import InputError
 from awapose_ext.formats.images import read_image
 from awapose_ext.formats.jrdb_layout import View, pose_file
 from awapose_ext.formats.jrdb_poses import read_labels
 from awapose_ext.geometry import boxes, crops, cylinder
 from awapose_ext.models.decoding import heatmap_peaks
-from awapose_ext.models.pose_spec import load_pose_network
-from awapose_ext.skeletons import COCO, JRDB
+from awapose_ext.skeletons import COCO, JRDB, Skeleton
 
 
 @pytest.fixture(scope="module")
@@ -76,9 +74,9 @@ def test_full_precision_matches_stock_on_a_trained_model(reference, pose_checkpo
 def test_the_default_path_prepares_itself_after_enough_work_and_stays_accurate(
     reference, pose_checkpoint, frame, monkeypatch, bf16
 ):
-    if bf16 and not engines.has_bf16(torch.device("cpu")):
+    if bf16 and not engines.low_precision(torch.device("cpu")):
         pytest.skip("this processor has no bfloat16")
-    monkeypatch.setattr(engines, "has_bf16", lambda device: bf16)
+    monkeypatch.setattr(engines, "low_precision", lambda device: torch.bfloat16 if bf16 else None)
     predictor, expected = Predictor(pose_checkpoint, device="cpu"), reference.predict(*frame)
     assert_close_to_stock(predictor.predict(*frame), expected)
     assert not predictor.pose.engine.prepared
@@ -196,49 +194,6 @@ def test_batched_decoding_is_the_codecs(seed):
         assert (found[:, :2] == keypoints[0]).all() and (found[:, 2] == scores[0]).all()
 
 
-@given(st.integers(0, 2**32 - 1), st.sampled_from([0, 2]))
-def test_roi_align_by_weighted_sums_is_torchvisions(seed, sampling):
-    random, layer = torch.Generator().manual_seed(seed), RoIAlign((3, 4), 0.25, sampling)
-    features, corners = torch.randn(2, 5, 20, 30, generator=random), torch.rand(50, 2, generator=random) * 150 - 30
-    sizes = torch.rand(50, 2, generator=random) ** 3 * 200 * (torch.rand(50, 2, generator=random) > 0.1)
-    rois = torch.cat([torch.randint(2, (50, 1), generator=random), corners, corners + sizes], dim=1)
-    torch.testing.assert_close(roi_align(layer, features, rois), layer(features, rois), atol=1e-4, rtol=0)
-
-
-@pytest.mark.parametrize("height", [128, 96])  # at 96 the coarsest branch has three rows, which cannot be paired
-def test_winograds_network_computes_the_same_with_less_arithmetic(pose_checkpoint, height):
-    network, images = load_pose_network(pose_checkpoint, None)[0], torch.randn(2, 3, height, 96)
-    network.fold_norms()
-    results, counts = [], []
-    for module in (with_winograd(network), network):
-        with FlopCounterMode(display=False) as counter:
-            results.append(module(images)[0])
-        counts.append(counter.get_total_flops())
-    torch.testing.assert_close(*results, atol=1e-4, rtol=0)
-    assert counts[0] < 0.9 * counts[1]
-
-
-def test_graphs_are_padded_reused_and_their_results_kept_apart():
-    class OnTheCpu(CudaGraphs):
-        def capture(self, inputs):
-            output = torch.empty_like(inputs)
-            return lambda: output.copy_(self.function(inputs)[0]), [output]
-
-    graphs = OnTheCpu(lambda images: [images * 2])
-    batches = [torch.randn(count, 3, 2, 2) for count in (2, 5, 7, 70)]
-    results = [graphs(batch)[0] for batch in batches]
-    assert all(torch.equal(result, batch * 2) for result, batch in zip(results, batches, strict=True))
-    assert sorted(graphs.graphs) == [2, 8, 64]
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_cuda_graphs_agree_with_the_reference(reference, pose_checkpoint, frame):
-    predictor = Predictor(pose_checkpoint, device="cuda")
-    predictor.settle(1000)
-    assert_close_to_stock(predictor.predict(*frame), reference.predict(*frame))
-    assert [type(run) for run in predictor.pose.engine.prepared.values()] == [CudaGraphs]
-
-
 def test_export_writes_onnx_that_predict_and_other_runtimes_load(
     awapose, reference, pose_checkpoint, frame, jrdb_root, tmp_path
 ):
@@ -270,3 +225,72 @@ def test_int8_is_calibrated_on_photos(
     )
     assert sum(node.op_type == "QuantizeLinear" for node in onnx.load(path).graph.node) > 20
     assert np.median(np.abs(Predictor(path).predict(*frame).keypoints - reference.predict(*frame).keypoints)) < 1
+
+
+def test_settling_fixes_the_engine_for_every_image_size(pose_checkpoint, detector_checkpoint, frame, monkeypatch):
+    first, second, rare = (np.ascontiguousarray(frame[0][:, :width]) for width in (1280, 1920, 2560))
+
+    def engines_used(sizes):
+        predictor, used = Predictor(pose_checkpoint, detector_checkpoint, device="cpu"), []
+        predictor.settle(1000, sizes)
+        monkeypatch.setattr(predictor.detector.engine, "_prepare", lambda example: used.append(example.shape[3]) or run)
+        run = predictor.detector.engine._run_eagerly
+        for seconds in (1e9, 0):  # however much work has gone before
+            monkeypatch.setattr(engines, "SECONDS_BEFORE_CONVERTING", seconds)
+            for rgb in (first, second, rare):
+                predictor.detector(rgb, False)
+            used.append("again")
+        return used
+
+    assert engines_used(None) == [320, 480, 640, "again", "again"]
+    assert engines_used({(1280, 480): 900, (1920, 480): 99, (2560, 480): 1}) == [320, 480, "again", "again"]
+
+
+class Centre:
+    """A detector and a pose model of the user's own."""
+
+    skeleton, spec, batch_size = Skeleton("dot", ("centre",)), None, 4
+
+    def settle(self, prepare, sizes):
+        self.prepare = prepare
+
+    def identity(self):
+        return self.prepare
+
+    def __call__(self, given, panorama=None):
+        if panorama is not None:
+            return np.array([[0, 0, 4, 6, 0.9], [0, 0, 4, 6.1, 0.8], [5, 5, 9, 9, 0.1]])
+        return np.array([[boxes.centres(each.box)] for each in given]), np.ones((len(given), 1))
+
+
+def test_any_detector_and_pose_model_will_do():
+    predictor, prints = Predictor(Centre(), Centre()), set()
+    assert predictor.predict(np.zeros((9, 9, 3), np.uint8)).keypoints.tolist() == [[[2, 3]]]
+    for frames in (1, 1000):
+        predictor.settle(frames)
+        prints.add(predictor.fingerprint)
+    assert len(prints) == 2
+
+
+def test_running_out_of_memory_is_explained():
+    class Hungry(Centre):
+        def __call__(self, *args):
+            raise torch.OutOfMemoryError
+
+    for predictor in (Predictor(Hungry()), Predictor(Centre(), Hungry())):
+        with pytest.raises(InputError, match=r"out of memory.*--device cpu"):
+            predictor.predict(np.zeros((9, 9, 3), np.uint8))
+
+
+@pytest.mark.slow
+def test_a_predictor_leaves_its_host_programs_settings_alone(tmp_path):
+    Image.new("L", (14000, 13000)).save(tmp_path / "large.jpg")
+    code = f"""
+import ctypes, warnings, PIL.Image
+limit, libraries, real = PIL.Image.MAX_IMAGE_PIXELS, [], ctypes.CDLL.__getitem__
+ctypes.CDLL.__getitem__ = lambda library, name: libraries.append(name) or real(library, name)
+from awapose_ext import Predictor
+predictor = Predictor({str(Path(__file__).parent / "fixtures/checkpoint-v1.pth")!r})
+poses = predictor.predict({str(tmp_path / "large.jpg")!r})
+print(len(poses), limit == PIL.Image.MAX_IMAGE_PIXELS, "mallopt" in libraries, "Bomb" in str(warnings.filters))"""
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "1 True False False\n"

@@ -52,7 +52,8 @@ def prepare(work: Path, args: argparse.Namespace) -> dict[str, Any]:
     inputs.make_models(work)
     inputs.make_photos(work, args.photos)
     inputs.make_panoramas(work, args.panoramas)
-    inputs.make_video(work, args.video, 48)
+    if "video" in args.only:
+        inputs.make_video(work, args.video, 48)
     gpu = torch.cuda.is_available()
     device = torch.device("cuda" if gpu else "cpu")
     with FlopCounterMode(display=False) as counter:
@@ -106,7 +107,7 @@ def rows(work: Path, facts: dict[str, Any], chosen: list[str]) -> Iterator[Row]:
         ]
         for title, config, batch, operations in runs:
             # A real run is long enough to be compiled on a GPU, and this one is not.
-            options, steps = ({"default_hooks.fast.compile": True}, 80) if gpu else ({}, 8 if operations else 4)
+            options, steps = ({"default_hooks.fast.compile": True}, 60) if gpu else ({}, 8 if operations else 4)
             stock, ours = both(sides.training, config, batch, steps, options)
             yield f"Training, {title}, batch {batch}", stock, ours, operations
             if gpu:

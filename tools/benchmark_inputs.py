@@ -20,7 +20,6 @@ from awapose_ext.formats.coco import encode_labels
 from awapose_ext.formats.files import write_bytes, write_json
 from awapose_ext.formats.images import image_size, read_image, write_image
 from awapose_ext.formats.labels import Info, Labels, Photo
-from awapose_ext.formats.video import writing_video
 from awapose_ext.poses import Array, Poses
 from awapose_ext.shipped import config_path
 from awapose_ext.skeletons import AWA, JRDB
@@ -99,7 +98,7 @@ def make_panoramas(work: Path, source: Path | None) -> None:
 
 def make_video(work: Path, source: Path | None, frames: int) -> None:
     """The first frames of the video, or of a slow pan over a photo."""
-    from awapose_ext.formats.video import open_video
+    from awapose_ext.formats.video import open_video, writing_video  # only videos need PyAV
 
     if source is None:
         photo = read_image(work / "photos" / "0.jpg")

@@ -6,6 +6,7 @@ import subprocess
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,7 @@ import cv2
 import numpy as np
 
 from awapose_ext import shipped
-
-WARM_SECONDS = 30
-"""Our side's work before it is timed. Stock gets one call, as it has nothing to prepare."""
+from awapose_ext.allocator import keep_freed_memory
 
 
 @dataclass
@@ -47,8 +46,8 @@ def _best(work: Callable[[], object], seconds: float = 6) -> float:
 
 def _models(
     work: Path, ours: bool, device: str, pose: str = "pose.pth", detector: str | None = None
-) -> Callable[..., Any]:
-    """A function from a BGR image or a path, and boxes, to poses.
+) -> tuple[Callable[..., Any], Any]:
+    """A function from a BGR image or a path, and boxes, to poses, and on our side the predictor.
 
     A detector with random weights finds nothing useful. It runs in full, and then the given boxes are used.
     """
@@ -61,7 +60,7 @@ def _models(
                 image if isinstance(image, Path) else image[..., ::-1], None if detector else boxes
             )
 
-        return run_ours
+        return run_ours, predictor
 
     from mmengine.registry import DefaultScope
     from mmpose.apis import inference_topdown, init_model
@@ -79,7 +78,7 @@ def _models(
                 inference_detector(finder, image).pred_instances.cpu()
         return inference_topdown(model, image, boxes)
 
-    return run_stock
+    return run_stock, None
 
 
 def _predictor(work: Path, device: str, pose: str, detector: str | None) -> Any:
@@ -96,28 +95,29 @@ def _give(predictor: Any, boxes: Any) -> None:
         kind.real, kind.__call__ = real, lambda *args: (real(*args), np.column_stack([boxes, np.ones(len(boxes))]))[1]
 
 
-def _warm(work: Callable[[], object], ours: bool, started: float) -> float:
-    """Returns the seconds from `started` to the first result."""
+def _warm(work: Callable[[], object], started: float, predictor: Any) -> float:
+    """Returns the seconds from `started` to the first result. Our side then gets ready for a long job."""
     work()
     first = time.perf_counter()
-    while ours and time.perf_counter() - first < WARM_SECONDS:
+    if predictor is not None:
+        predictor.settle(10**6)
         work()
     return first - started
 
 
 def pose(work: Path, ours: bool, device: str, cases: dict[str, Any], model: str) -> Timing:
     started, image = time.perf_counter(), cv2.imread(str(next(work.glob("jrdb/images/*/*/000000.jpg"))))
-    run, smallest = _models(work, ours, device, model), min(cases.values(), key=len)
-    start_up = _warm(lambda: run(image, smallest), ours, started)
-    return Timing({name: _best(lambda b=boxes: run(image, b)) / len(boxes) for name, boxes in cases.items()}, start_up)  # type: ignore[misc]
+    (run, predictor), smallest = _models(work, ours, device, model), min(cases.values(), key=len)
+    start_up = _warm(lambda: run(image, smallest), started, predictor)
+    seconds = 2 if device == "cuda" else 6
+    times = {name: _best(partial(run, image, boxes), seconds) / len(boxes) for name, boxes in cases.items()}
+    return Timing(times, start_up)
 
 
 def panorama(work: Path, ours: bool, device: str, boxes: Any) -> Timing:
     started, path = time.perf_counter(), next(work.glob("jrdb/images/*/*/000000.jpg"))
-    run = _models(work, ours, device, detector="detector")
-    start_up = _warm(lambda: run(path, boxes), ours, started)
-    if ours:  # the detector has a smaller share of the work, so its turn to be prepared comes later
-        _warm(lambda: run(path, boxes), ours, started)
+    run, predictor = _models(work, ours, device, detector="detector")
+    start_up = _warm(lambda: run(path, boxes), started, predictor)
     return Timing({"": _best(lambda: run(path, boxes), 10)}, start_up)
 
 
@@ -131,6 +131,7 @@ def video(work: Path, ours: bool, device: str, detector: str | None) -> Timing:
         from awapose_ext.jobs.inputs import plan_outputs
         from awapose_ext.jobs.predict import predict_files
 
+        keep_freed_memory()  # as the command does
         predictor = _predictor(work, device, "pose.pth", detector)
         _give(predictor, boxes)
 
@@ -140,7 +141,7 @@ def video(work: Path, ours: bool, device: str, detector: str | None) -> Timing:
         job()
         return Timing({"": _best(job) / count})
 
-    run = _models(work, ours, device, detector=detector)
+    run, _ = _models(work, ours, device, detector=detector)
     run(capture.read()[1], boxes)
     return Timing({"": _best(lambda: run(capture.read()[1], boxes), min(8, count / 8))})
 
@@ -166,7 +167,6 @@ def training_input(work: Path, ours: bool, name: str, options: dict[str, Any]) -
     from mmengine.runner import Runner
     from mmpose.registry import MODELS
 
-    from awapose_ext.allocator import keep_freed_memory
     from awapose_ext.plugin.pose.fast_input import speed_up_input
 
     torch.set_num_threads(1)

@@ -8,6 +8,7 @@ name that holds no config. Exits 1 if a model crashes or differs. One that is re
 import argparse
 import logging
 import os
+import re
 import sys
 import tempfile
 import warnings
@@ -26,6 +27,7 @@ from awapose_ext import Predictor
 from awapose_ext.engines.auto import Auto
 from awapose_ext.errors import InputError
 from awapose_ext.formats.model_index import ZooModel, zoo_models
+from awapose_ext.models.building import test_pipeline
 from awapose_ext.plugin import zoo
 from awapose_ext.plugin.checkpoints import skeleton_of
 
@@ -60,13 +62,15 @@ def _publish(model: Any, entry: ZooModel, folder: Path) -> Path:
 
 
 def _check_engine(fast: Any, plain: Any, images: torch.Tensor, prepare: bool) -> str:
-    """Returns the name of what ran the network."""
+    """In float32, since a random network can amplify 16-bit rounding as no trained one does. Says what ran it."""
     assert isinstance(fast, Auto)
-    fast.settle(prepare)
-    with torch.inference_mode():
-        for found, wanted in zip(fast(images), plain(images), strict=True):
-            if not (found - wanted).norm() <= 0.2 * wanted.norm() + 1e-3:
-                raise DiffersError(f"the fast network is {(found - wanted).norm() / wanted.norm():.0%} off")
+    fast.compute_in(None)
+    for stage in sorted({False, prepare}):
+        fast.settle(stage)
+        with torch.inference_mode():
+            for found, wanted in zip(fast(images), plain(images), strict=True):
+                if not (found - wanted).norm() <= 0.002 * wanted.norm() + 1e-6:
+                    raise DiffersError(f"the fast network is {(found - wanted).norm() / wanted.norm():.1%} off")
     return "OpenVINO" if type(fast.prepared.get(images.shape[1:])).__name__ == "OpenVINO" else "torch"
 
 
@@ -76,7 +80,7 @@ def check_pose_model(entry: ZooModel, folder: Path, prepare: bool = True) -> str
     torch.manual_seed(0)
     with DefaultScope.overwrite_default_scope("mmpose"):
         model = init_model(Config(zoo.zoo_config(entry)), device="cpu")
-        width, height = model.head.decoder.input_size[:2]
+        width, height = next(step["input_size"] for step in test_pipeline(model.cfg) if "input_size" in step)
         calibrate(model, (height, width))
         path = _publish(model, entry, folder)
         plain: Any = Predictor(path, backend="reference", device=CPU)
@@ -88,11 +92,9 @@ def check_pose_model(entry: ZooModel, folder: Path, prepare: bool = True) -> str
     if (close := (np.abs(found.keypoints - keypoints) < 0.01).mean()) < 0.9:  # random heatmaps have near ties
         raise DiffersError(f"only {close:.0%} of the coordinates are stock's")
     fast: Any = Predictor(path, device=CPU)
-    for stage in sorted({False, prepare}):
-        engine = _check_engine(fast.pose.engine, plain.pose.engine, torch.randn(2, 3, height, width), stage)
-        if fast.predict(RGB, BOXES).keypoints.shape != keypoints.shape:
-            raise DiffersError("the default back end gives another number of keypoints")
-    return engine
+    if fast.predict(RGB, BOXES).keypoints.shape != keypoints.shape:
+        raise DiffersError("the default back end gives another number of keypoints")
+    return _check_engine(fast.pose.engine, plain.pose.engine, torch.randn(2, 3, height, width), prepare)
 
 
 def check_detector(entry: ZooModel, folder: Path, prepare: bool = True) -> str:
@@ -157,9 +159,11 @@ def pose_kinds() -> Iterator[tuple[str, ZooModel | None, int]]:
                 continue
             if skeleton_of(dict(meta={}), entry.url) is None:
                 raise DiffersError(f"{entry.name}: has no skeleton")
-            kinds[_kind(config)].append((_bulk(config["model"]["backbone"]), entry.name, entry))
+            kinds[_kind(config)].append(
+                ((_bulk(config["model"]["backbone"]), "coco" not in entry.name, entry.name), entry)
+            )
     for kind, entries in kinds.items():
-        yield kind, min(entries, key=lambda row: row[:2])[2], len(entries)
+        yield kind, min(entries, key=lambda row: row[0])[1], len(entries)
 
 
 def _outcome(check: Callable[[ZooModel, Path], str], entry: ZooModel | None) -> tuple[str, str]:
@@ -177,15 +181,15 @@ def _outcome(check: Callable[[ZooModel, Path], str], entry: ZooModel | None) -> 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", metavar="TEXT", default="", help="the kinds and detectors whose names have this")
+    parser.add_argument("--only", metavar="PATTERN", default="", help="the kinds and detectors whose names match")
     args = parser.parse_args()
-    warnings.simplefilter("ignore")
+    warnings.showwarning = lambda *args, **kwargs: None  # MMDetection turns the filters back on
     logging.disable(logging.WARNING)
     detectors = [(name, by_config("mmdet", name), 1) for name in DETECTORS]
     failed = False
     for title, check, rows in (("Pose", check_pose_model, pose_kinds()), ("Detector", check_detector, detectors)):
         totals: dict[str, list[int]] = defaultdict(list)
-        for kind, entry, count in (row for row in rows if args.only in f"{title} {row[0]}"):
+        for kind, entry, count in (row for row in rows if re.search(args.only, f"{title} {row[0]}")):
             state, detail = _outcome(check, entry)
             totals[state].append(count)
             print(f"{state:8}{count:4}  {kind}  {detail}", flush=True)

@@ -9,6 +9,8 @@ PATCHES = (
     ("mmengine.runner.runner", "awapose_ext.compat.whole_saves:patch"),
     ("mmengine.runner.runner", "awapose_ext.compat.cpu_ranks:patch"),
     ("mmengine.runner.runner", "awapose_ext.compat.lasting_workers:patch"),
+    ("mmpose.codecs.udp_heatmap", "awapose_ext.compat.flat_peaks:patch"),
+    ("mmdet.models.dense_heads.ssd_head", "awapose_ext.compat.ssd_head:patch"),
     ("mmpretrain.utils.dependency", "awapose_ext.compat.no_multimodal:patch"),
 )
 """The upstream module, and the function that is called with it once it has been imported."""

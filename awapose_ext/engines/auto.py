@@ -66,9 +66,10 @@ class Auto:
         self.settled: bool | None = None
         self.most_images = 2 if device.type == "cpu" else 1 << 30  # on a CPU a few at a time stay in the cache
         self.can_prepare = device.type in ("cpu", "cuda")
-        self._compute_in(low_precision(device))
+        self.compute_in(low_precision(device))
 
-    def _compute_in(self, dtype: torch.dtype | None) -> None:
+    def compute_in(self, dtype: torch.dtype | None) -> None:
+        """Start again in that format, or with None in float32."""
         self.low, self.eager = dtype, self.network.in_precision(dtype)
         self.prepared: dict[torch.Size, Run] = {}
         self.graphs = CudaGraphs(self._run_eagerly, exact_batch=self.network.features)
@@ -93,7 +94,7 @@ class Auto:
             self._use_less_memory(len(images))  # only here is the failed call's memory free
         if self.low == torch.float16 and not all(output.isfinite().all() for output in outputs):
             log.warning("This model's values do not fit in float16, so it goes on in float32")
-            self._compute_in(None)
+            self.compute_in(None)
             return self(images)
         return outputs
 
@@ -102,7 +103,7 @@ class Auto:
         log.warning(
             "%s is out of memory; going on without CUDA graphs, in batches of %d", self.device, self.most_images
         )
-        self._compute_in(self.low)
+        self.compute_in(self.low)
         torch.cuda.empty_cache()
 
     def _run(self, images: Tensor) -> Sequence[Tensor]:

@@ -35,12 +35,15 @@ class Network(nn.Module):
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         with torch.autocast(images.device.type, self.low, enabled=self.low is not None):
             features = self.trunk(images)
-            outputs = (features, () if self.head is None else self.head(features)) if self.features else None
-        if outputs is None and self.head is not None:
-            outputs = self.head(to_float32(features))
-        # A detector's features stay as they are, since its second stage is quicker on channels-last ones.
-        layout = torch.preserve_format if self.features else torch.contiguous_format
-        flat, self.layout = tree_flatten(to_float32(outputs, layout))
+            dense = self.head(features) if self.features and self.head is not None else ()
+        outputs: Any
+        if self.features:  # a second stage is quicker on channels-last features
+            layout = torch.contiguous_format if self.head is None else torch.preserve_format
+            outputs = to_float32(features, layout), to_float32(dense, torch.contiguous_format)
+        else:
+            assert self.head is not None
+            outputs = to_float32(self.head(to_float32(features)), torch.contiguous_format)
+        flat, self.layout = tree_flatten(outputs)
         return tuple(flat)
 
     def nest(self, flat: Sequence[Tensor]) -> Any:

@@ -35,8 +35,12 @@ def roi_align(layer: RoIAlign, features: Tensor, rois: Tensor) -> Tensor:
     pooled = features.new_empty(len(rois), *layer.output_size, channels)
     # Boxes of one rough shape go together, so that one long box does not pad all the others.
     spans = (torch.stack([y2 - y1, x2 - x1], dim=1) / torch.tensor(layer.output_size)).clamp(min=2).log2().ceil()
-    kinds = spans[:, 0] * 64 + spans[:, 1]
-    for kind in kinds.unique():
+    # Detectors that do not clip their proposals give some that are inside out, or far larger than the image.
+    usual = (x2 >= x1) & (y2 >= y1) & (x2 - x1 <= 2 * width) & (y2 - y1 <= 2 * height)
+    if not usual.all():
+        pooled[~usual] = RoIAlign.forward(layer, features, rois[~usual]).permute(0, 2, 3, 1)
+    kinds = (spans[:, 0] * 64 + spans[:, 1]).where(usual, -1)
+    for kind in kinds[usual].unique():
         group = torch.nonzero(kinds == kind)[:, 0]
         rows, down = _taps(y1[group], y2[group], layer.output_size[0], layer.sampling_ratio, height)
         columns, across = _taps(x1[group], x2[group], layer.output_size[1], layer.sampling_ratio, width)

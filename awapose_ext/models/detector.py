@@ -52,8 +52,8 @@ def _for_panorama(step: dict[str, Any]) -> Any:
         height = min(step["scale"])
 
         def resize(results: dict[str, Any]) -> dict[str, Any]:
-            factor = min(1.0, height / results["img_shape"][0])
-            return Resize(scale_factor=factor)(results)
+            factor = height / results["img_shape"][0]  # a network of one fixed size, as SSD is, needs all of it
+            return Resize(scale_factor=min(factor, 1.0) if step.get("keep_ratio") else factor)(results)
 
         return resize
     if kind == "Pad" and not step.get("size_divisor"):
@@ -70,7 +70,9 @@ class Detector:
             if "PoseEstimator" in str(config["model"]["type"]):
                 raise InputError(f"{source}: is a pose model; expected a detector from MMDetection")
             settings = for_inference(config["model"], "mmdet", source, trusted)
-            steps = [step for step in test_pipeline(config) if not step["type"].rpartition(".")[2].startswith("Load")]
+            loads = [step for step in test_pipeline(config) if step["type"].rpartition(".")[2].startswith("Load")]
+            steps = [step for step in test_pipeline(config) if step not in loads]
+            self.pixel_type = np.float32 if any(step.get("to_float32") for step in loads) else np.uint8
             steps = for_inference(steps, "mmdet", source, trusted)
             self.model = build_model("mmdet", settings, checkpoint, source).to(device)
             self.pipelines = {False: Compose(steps), True: Compose(list(map(_for_panorama, steps)))}
@@ -142,8 +144,8 @@ class Detector:
 
     @torch.inference_mode()
     def _detect(self, rgb: Array, panorama: bool) -> Array:
-        size = rgb.shape[:2]
-        image = dict(img=cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), img_shape=size, ori_shape=size, img_id=0, img_path=None)
+        size, bgr = rgb.shape[:2], cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR).astype(self.pixel_type, copy=False)
+        image = dict(img=bgr, img_shape=size, ori_shape=size, img_id=0, img_path=None)
         try:
             packed = self.pipelines[panorama](dict(image, scale_factor=(1.0, 1.0)))
             (sample,) = self.model.test_step({key: [value] for key, value in packed.items()})

@@ -14,6 +14,7 @@ from awapose_ext.reports import charts
 from awapose_ext.reports.galleries import COUNT, Example, galleries
 from awapose_ext.reports.page import Cell, Column, Report, Section, Table, write_html
 from awapose_ext.reports.published import TABLE_2
+from awapose_ext.reports.sections import data_section, group_section, named_table, scored_files, threshold_section
 from awapose_ext.scoring.pckb import AUTHORS, EQUATION, MEASURES, THRESHOLDS, PointErrors, summarise
 from awapose_ext.scoring.pckb_files import Evaluation
 
@@ -66,16 +67,16 @@ def awa_report(
     sections = [
         Section("PCKB by keypoint", notes, _keypoint_table(mean, spread if len(folds) > 1 else {}, paper)),
         *([_fold_section(folds, summaries)] if len(folds) > 1 else []),
-        Section("PCKB against threshold", charts=[_threshold_chart(folds, paper)]),
+        _threshold_section(folds, paper),
         _species_section(pooled, labels),
         *training,
-        Section(
-            "The data",
-            [f"{len(data_set.photos):,} photos, with {np.count_nonzero(data_set.poses.scores):,} labelled points."],
-            charts=[
-                charts.bars(counts["keypoints"], "photos", "Photos in which each keypoint is labelled."),
-                charts.bars(counts["species"], "photos", "Photos of each species."),
-            ],
+        data_section(
+            f"{len(data_set.photos):,} photos, with {np.count_nonzero(data_set.poses.scores):,} labelled points.",
+            "photos",
+            {
+                "Photos in which each keypoint is labelled.": counts["keypoints"],
+                "Photos of each species.": counts["species"],
+            },
         ),
         *_galleries(folds, prepared),
     ]
@@ -97,7 +98,7 @@ def awa_report(
 
 def write_run_report(path: Path, evaluation: Evaluation, labels: Path, predictions: Path) -> None:
     """The page for one evaluation of these two files."""
-    sources = {"data": {"labels": labels.absolute(), "predictions": predictions.absolute()}}
+    sources = scored_files(labels, predictions)
     prepared = {"ours": PreparedSet.open(labels)}
     write_html(path, awa_report(f"PCKB of {predictions.name}", {"ours": evaluation}, sources, prepared))
 
@@ -145,13 +146,13 @@ def _keypoint_table(mean: Scores, spread: Scores, paper: Scores) -> Table:
 
 
 def _fold_section(folds: Mapping[str, Evaluation], summaries: Mapping[str, Any]) -> Section:
-    rows: list[list[Cell]] = [
-        [name, len(fold.labels.photos), *summaries[name]["overall"].values()] for name, fold in folds.items()
-    ]
-    return Section("PCKB by fold", table=Table([Column(name) for name in ("fold", "test photos", *MEASURES)], rows))
+    rows = {
+        name: {"test photos": len(fold.labels.photos), **summaries[name]["overall"]} for name, fold in folds.items()
+    }
+    return Section("PCKB by fold", table=named_table("fold", rows))
 
 
-def _threshold_chart(folds: Mapping[str, Evaluation], paper: Scores) -> charts.Picture:
+def _threshold_section(folds: Mapping[str, Evaluation], paper: Scores) -> Section:
     panels = []
     for reading, ticks in _TICKS.items():
         x = np.geomspace(ticks[0], ticks[-1], 60)
@@ -160,20 +161,15 @@ def _threshold_chart(folds: Mapping[str, Evaluation], paper: Scores) -> charts.P
             {"paper": (THRESHOLDS[AUTHORS], list(paper["overall"].values()))} if paper and reading == AUTHORS else {}
         )
         panels.append(charts.Panel("threshold SF", reading, lines, points, ticks, shares=True))
-    return charts.curves(panels, "The share of correct keypoints as the threshold grows.")
+    return threshold_section("PCKB", panels, "The share of correct keypoints as the threshold grows.")
 
 
 def _species_section(pooled: Mapping[str, Any], labels: Labels) -> Section:
     grid, keypoints = pooled["species_by_keypoint"], labels.skeleton.keypoints
-    shares = np.array([[grid[species][name][_HEAT_MAP_MEASURE] for name in keypoints] for species in grid])
+    shares = np.array([[grid[species][name][_HEAT_MAP_MEASURE] for name in keypoints] for species in pooled["species"]])
     caption = "Each keypoint of each species, over all test photos. Grey means that it is never labelled there."
-    names = ("points", *MEASURES)
-    rows = [[species, *(scores[name] for name in names)] for species, scores in pooled["species"].items()]
-    return Section(
-        "PCKB by species",
-        table=Table([Column(name) for name in ("species", *names)], rows),
-        charts=[charts.heat_map(shares, list(grid), keypoints, _HEAT_MAP_MEASURE, caption)],
-    )
+    table = named_table("species", pooled["species"], ("points", *MEASURES))
+    return group_section("PCKB by species", table, shares, keypoints, _HEAT_MAP_MEASURE, caption)
 
 
 class _Animal(NamedTuple):

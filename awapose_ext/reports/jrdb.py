@@ -16,6 +16,7 @@ from awapose_ext.poses import NO_ID, Array
 from awapose_ext.reports import charts
 from awapose_ext.reports.galleries import COUNT, Example, galleries
 from awapose_ext.reports.page import Column, Report, Section, Table, write_html
+from awapose_ext.reports.sections import data_section, group_section, named_table, scored_files, threshold_section
 from awapose_ext.scoring.comparison import Comparison
 from awapose_ext.scoring.ospa import ospa
 from awapose_ext.scoring.views import Frames, load_views
@@ -80,29 +81,25 @@ def jrdb_report(
     )
     counts = {"keypoints": labelled, "sequences": {stem: len(view.similarities) for stem, view in views.items()}}
 
-    shares = np.array([view.joints for view in views.values()])
+    by_sequence = named_table("sequence", scores["sequences"])
+    shares = np.array([views[stem].joints for stem in scores["sequences"]])
     caption = "Each joint's similarity to its label, in poses that have a prediction. Grey means that there is none."
     sections = [
         Section("Scores", [*notes, _SCALES, *([paper_note] if paper else []), *scorer_notes], _arm_table(arms, paper)),
-        Section("Recall against threshold", charts=[_threshold_chart(details)]),
-        Section(
-            "By sequence",
-            of_last,
-            _table("sequence", scores["sequences"]),
-            [charts.heat_map(shares, list(views), JRDB.keypoints, "mean similarity", caption)],
-        ),
+        _threshold_section(details),
+        group_section("By sequence", by_sequence, shares, JRDB.keypoints, "mean similarity", caption, of_last),
         *(
-            Section(f"By {name}", [*of_last, _SHARES], _table(name, scores["breakdown"][key]))
+            Section(f"By {name}", [*of_last, _SHARES], named_table(name, scores["breakdown"][key]))
             for key, name in _BREAKDOWNS.items()
         ),
         *training,
-        Section(
-            "The data",
-            [f"{scores['counts']['frames']:,} scored frames, with {scores['counts']['labels']:,} labelled poses."],
-            charts=[
-                charts.bars(counts["keypoints"], "poses", "Poses in which each joint is visible or occluded."),
-                charts.bars(counts["sequences"], "poses", "Poses in each sequence."),
-            ],
+        data_section(
+            f"{scores['counts']['frames']:,} scored frames, with {scores['counts']['labels']:,} labelled poses.",
+            "poses",
+            {
+                "Poses in which each joint is visible or occluded.": counts["keypoints"],
+                "Poses in each sequence.": counts["sequences"],
+            },
         ),
         *_galleries(views, of_last),
     ]
@@ -119,14 +116,9 @@ def jrdb_report(
 
 def write_run_report(path: Path, root: Path, predictions: Submission, scores: Mapping[str, Any]) -> None:
     """The page for what `score_jrdb` gave for these predictions."""
-    sources = {"data": {"labels": root.absolute(), "predictions": predictions.path.absolute()}}
+    sources = scored_files(root, predictions.path)
     name = predictions.path.resolve().name
     write_html(path, jrdb_report(f"JRDB-Pose scores of {name}", root, {name: Arm(predictions, scores)}, sources))
-
-
-def _table(title: str, rows: Mapping[str, Mapping[str, Any]]) -> Table:
-    columns = [Column(name) for name in (title, *next(iter(rows.values())))]
-    return Table(columns, [[name, *cells.values()] for name, cells in rows.items()])
 
 
 def _arm_table(arms: Mapping[str, Arm], paper: Mapping[str, Mapping[str, float]]) -> Table:
@@ -185,13 +177,13 @@ def _detail(root: Path, comparison: Comparison) -> _ViewDetail:
     )
 
 
-def _threshold_chart(details: Mapping[str, Mapping[str, _ViewDetail]]) -> charts.Picture:
+def _threshold_section(details: Mapping[str, Mapping[str, _ViewDetail]]) -> Section:
     lines = {}
     for name, views in details.items():
         similarities = np.concatenate([view.similarities for view in views.values()])
         lines[name] = (_THRESHOLDS, (similarities > _THRESHOLDS[:, None]).sum(axis=1) / max(len(similarities), 1))
     caption = "The share of labelled poses whose prediction, as OSPA pairs them, is more similar than the threshold."
-    return charts.curves([charts.Panel("OKS threshold", "recall", lines, shares=True)], caption)
+    return threshold_section("Recall", [charts.Panel("OKS threshold", "recall", lines, shares=True)], caption)
 
 
 def _galleries(views: Mapping[str, _ViewDetail], notes: Sequence[str]) -> list[Section]:

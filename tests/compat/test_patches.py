@@ -1,25 +1,27 @@
 """Each patch, beside the fault as it shows without it."""
 
 import copy
-import http.server
+import hashlib
 import os
 import pickle
+import shutil
 import subprocess
 import sys
-import threading
-from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
-import torchvision
-from mmcv import ops
 from mmengine.config import Config
 from mmengine.fileio.backends import LocalBackend
 from mmengine.logging import HistoryBuffer
+from mmengine.registry import PARAM_SCHEDULERS
 from mmengine.runner import checkpoint as stock
 from mmengine.runner import runner as stock_runner
+from mmpose.codecs import UDPHeatmap
+from mmpose.codecs.utils import get_heatmap_maximum, refine_keypoints_dark_udp
 
+from awapose_ext.compat import no_multimodal
 from awapose_ext.compat.kept_load_from import first_load_from
 from awapose_ext.errors import InputError
 
@@ -38,44 +40,7 @@ class Runs:
         return self.call
 
 
-@pytest.fixture
-def server(tmp_path):
-    handler = partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
-    with http.server.HTTPServer(("127.0.0.1", 0), handler) as httpd:
-        threading.Thread(target=httpd.serve_forever, args=[0.01], daemon=True).start()
-        yield f"http://127.0.0.1:{httpd.server_port}"
-        httpd.shutdown()
-
-
-def test_mmcv_lite_imports_only_with_our_ops():
-    assert "mmcv._ext" in unpatched("import sys; sys.modules['mmcv._ext'] = None; import mmcv.ops")
-    boxes = torch.tensor([[0.0, 0, 2, 2], [1, 0, 3, 2], [9, 9, 11, 11]])
-    scores = torch.tensor([0.5, 0.9, 0.7])
-    assert ops.nms(boxes, scores, 0.4)[1].tolist() == [1, 2, 0]
-    assert ops.nms(boxes, scores, 0.4, offset=1)[1].tolist() == [1, 2]
-
-
-@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
-@pytest.mark.parametrize("sampling", [0, 2])
-def test_roi_align_and_its_gradient_are_torchvisions(layout, sampling):
-    torch.manual_seed(0)
-    features = torch.randn(2, 5, 20, 30).contiguous(memory_format=layout).requires_grad_()
-    corner = torch.rand(40, 2) * 70 - 10
-    rois = torch.cat([torch.randint(2, (40, 1)), corner, corner + torch.rand(40, 2) * 50], dim=1)
-    ours, theirs = (
-        ops.RoIAlign(3, 0.5, sampling)(features, rois),
-        torchvision.ops.roi_align(features, rois, 3, 0.5, sampling, True),
-    )
-    weights = torch.randn_like(ours)
-    torch.testing.assert_close(ours, theirs)
-    torch.testing.assert_close(*(torch.autograd.grad(each, features, weights)[0] for each in (ours, theirs)))
-
-
-def test_an_op_that_is_not_provided_says_what_to_install():
-    with pytest.raises(InputError, match=r"softnms.*pip install --no-build-isolation mmcv==2\.1\.0"):
-        ops.soft_nms(torch.tensor([[0.0, 0, 2, 2]]), torch.tensor([1.0]))
-
-
+@pytest.mark.slow
 def test_mmengines_own_values_load_only_with_the_patch(tmp_path):
     values = dict(
         a=np.arange(6, dtype=np.uint8).reshape(2, 3), b=np.float32(2), empty=np.zeros(0), text=np.array(["a"])
@@ -109,6 +74,7 @@ def test_an_array_cannot_be_laid_over_raw_memory(tmp_path):
     assert stock.CheckpointLoader.load_checkpoint(str(path)).size == 0
 
 
+@pytest.mark.slow
 def test_a_download_runs_code_only_without_the_patch(server, tmp_path):
     torch.save(Runs(os.mkdir, str(sign := tmp_path / "ran")), tmp_path / "bad.pth")
     with pytest.raises(InputError, match="not plain data"):
@@ -152,18 +118,6 @@ def test_a_failed_save_keeps_the_earlier_checkpoint_only_with_the_patch(tmp_path
     assert path.stat().st_size == 10
 
 
-@pytest.mark.parametrize(("linked", "expected"), [("", "old"), ("linked = dict(data='data')", "new")])
-def test_a_changed_setting_reaches_its_uses_only_if_linked(tmp_path, linked, expected):
-    (tmp_path / "base.py").write_text(f"{linked}\ndata = dict(root='old')\nloader = dict(sets=[dict(data=data)])")
-    (tmp_path / "child.py").write_text("_base_ = 'base.py'\ndata = dict(root='new')")
-    assert Config.fromfile(tmp_path / "child.py").loader.sets[0].data.root == expected
-    Config.fromfile(tmp_path / "base.py").dump(tmp_path / "dumped.py")
-    for name in ("base.py", "dumped.py"):
-        config = Config.fromfile(tmp_path / name)
-        config.merge_from_dict({"data.root": "new"})
-        assert config.loader.sets[0].data.root == expected
-
-
 def test_a_config_remembers_the_load_from_that_resume_clears():
     config = Config(dict(load_from="coco.pth"))
     config.load_from = None  # as tools/train.py does
@@ -177,12 +131,8 @@ def test_persistent_workers_may_number_zero_only_with_the_patch():
         stock_runner.Runner.build_dataloader.__wrapped__(settings)
 
 
-def test_setting_a_linked_copy_is_refused():
-    with pytest.raises(InputError, match=r"set data\.root instead"):
-        Config(dict(linked=dict(data="data"), data={}, a=dict(data={}))).merge_from_dict({"a.data.root": "x"})
-
-
 @pytest.mark.skipif(torch.cuda.is_available(), reason="the fault needs a machine without a GPU")
+@pytest.mark.slow
 def test_the_launcher_needs_a_gpu_without_the_patch():
     """tests/plugin/test_training.py runs two ranks with it."""
     code = "import os; os.environ.update(RANK='0', LOCAL_RANK='0')\n"
@@ -201,3 +151,80 @@ def test_openvino_is_imported_without_the_part_that_reports_home():
         "print([name for name in sys.modules if 'telemetry' in name or 'ovc' in name])"
     )
     assert unpatched(code) == "['awapose_ext.compat.no_telemetry']"
+
+
+def test_a_missing_checkpoint_is_the_error_that_stock_raises(tmp_path):
+    with pytest.raises(FileNotFoundError, match=r"gone\.pth: no such checkpoint file"):
+        stock.CheckpointLoader.load_checkpoint(str(tmp_path / "gone.pth"))
+
+
+def test_torchs_own_cache_serves_offline_but_not_in_place_of_another_file(server, tmp_path, monkeypatch):
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path))
+    (cache := tmp_path / "hub/checkpoints").mkdir(parents=True)
+    torch.save("cached", cache / "best.pth")
+    hashed = f"net-{hashlib.sha256((cache / 'best.pth').read_bytes()).hexdigest()[:8]}_20200101.pth"
+    shutil.copy(cache / "best.pth", cache / hashed)
+    for name in ("best.pth", hashed):
+        torch.save("served", tmp_path / name)
+    names = ("absent/best.pth", "best.pth", hashed)
+    assert [stock.CheckpointLoader.load_checkpoint(f"{server}/{name}") for name in names] == [
+        "cached",
+        "served",
+        "cached",
+    ]
+
+
+SCHEDULERS = dict(
+    OneCycleLR=dict(eta_max=0.1, total_steps=10),
+    ReduceOnPlateauLR={},
+    CosineRestartLR=dict(periods=[9]),
+    CosineAnnealingMomentum=dict(T_max=9),
+    PolyLR=dict(end=9),
+    MultiStepLR=dict(milestones=[3]),
+    ExponentialLR=dict(gamma=0.9),
+)
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [*SCHEDULERS.items(), ("OneCycleLR", dict(SCHEDULERS["OneCycleLR"], anneal_strategy="linear"))],
+)
+def test_every_kind_of_schedule_is_resumed(name, settings, tmp_path):
+    def make():
+        return PARAM_SCHEDULERS.get(name)(torch.optim.SGD([torch.zeros(1)], lr=0.1, momentum=0.9), **settings)
+
+    (first := make()).step()
+    torch.save(dict(param_schedulers=[first.state_dict()]), path := tmp_path / "a.pth")
+    (state,) = stock.CheckpointLoader.load_checkpoint(str(path))["param_schedulers"]
+    assert state == first.state_dict() != make().state_dict()
+
+
+def test_a_checkpoint_keeps_the_config_that_a_program_may_read(tmp_path):
+    torch.save(dict(meta=dict(config="a = 1")), path := tmp_path / "a.pth")
+    assert stock.CheckpointLoader.load_checkpoint(str(path))["meta"] == dict(config="a = 1")
+
+
+def test_a_copied_run_resumes_from_its_own_checkpoint_only_with_the_patch(tmp_path):
+    (tmp_path / "last_checkpoint").write_text("/elsewhere/epoch_3.pth")
+    assert stock_runner.find_latest_checkpoint(str(tmp_path)) == "/elsewhere/epoch_3.pth"
+    (tmp_path / "epoch_3.pth").touch()
+    assert stock_runner.find_latest_checkpoint(str(tmp_path)) == str(tmp_path / "epoch_3.pth")
+    assert stock.find_latest_checkpoint(str(tmp_path)) == "/elsewhere/epoch_3.pth"
+
+
+def test_a_flat_peak_spoils_the_other_keypoints_only_without_the_patch():
+    codec = UDPHeatmap((128, 128), (32, 32))
+    maps = codec.encode(np.full((1, 1, 2), 21.0))["heatmaps"]
+    peak, noise = codec.decode(maps)[0][0, 0], np.random.default_rng(0).random((500, 32, 32), np.float32)
+    maps = np.concatenate([maps, 0.2 + 1e-6 * noise])
+    with pytest.raises(np.linalg.LinAlgError):
+        refine_keypoints_dark_udp(get_heatmap_maximum(maps)[0][None], maps.copy(), 11)
+    found = codec.decode(maps)[0][0]
+    assert np.isfinite(found).all() and found[0] == pytest.approx(peak) and peak == pytest.approx(21, abs=0.5)
+
+
+@pytest.mark.parametrize(("release", "kept"), [("4.40.0", True), ("5.27.0", False)])
+def test_mmpretrain_goes_without_transformers_5(monkeypatch, release, kept):
+    monkeypatch.setattr(no_multimodal, "version", lambda name: release)
+    no_multimodal.patch(module := SimpleNamespace(WITH_MULTIMODAL=True))
+    assert module.WITH_MULTIMODAL is kept

@@ -3,6 +3,7 @@ import json
 import pytest
 
 
+@pytest.mark.slow
 def test_the_demo_trains_both_pipelines_to_its_targets(awapose, tmp_path):
     printed = awapose("demo", "--out", tmp_path).stdout
     summary = json.loads((tmp_path / "summary.json").read_text())

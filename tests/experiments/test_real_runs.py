@@ -15,6 +15,7 @@ from awapose_ext.demo.quadrupeds import generate_awa
 from awapose_ext.experiments.learning_curves import read_scalars
 from awapose_ext.preparation.awa import prepare_awa
 
+pytestmark = pytest.mark.slow
 EVERY_EPOCH = ["train_cfg.val_interval=1", "default_hooks.checkpoint.interval=1"]
 
 

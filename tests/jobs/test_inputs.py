@@ -59,7 +59,8 @@ def test_a_name_that_is_not_utf8(tmp_path):
 @pytest.mark.parametrize("out", [".", "results"])
 def test_overlays_inside_the_input_folder_are_not_inputs_of_later_runs(tmp_path, out):
     first = plan_outputs([touch(tmp_path, "a.jpg")], tmp_path / out, draw=True)
-    first.images[0].drawn.touch()
+    with first.outputs.writing():
+        first.images[0].drawn.touch()
     assert plan_outputs([tmp_path], tmp_path / out, draw=True) == first
     assert len(plan_outputs([tmp_path], tmp_path / "other").images) == 1
 

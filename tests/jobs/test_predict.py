@@ -1,5 +1,6 @@
 import json
 import resource
+import shutil
 import tracemalloc
 from fractions import Fraction
 
@@ -24,8 +25,9 @@ def film(path, frames):
             add(scene(*subjects))
 
 
-def predict(folder, predictor=None, draw=True):
-    return predict_files(predictor or StandInPredictor(), plan_outputs([folder / "in"], folder / "out", draw=draw))
+def predict(folder, predictor=None, draw=True, source="in", out="out", **options):
+    plan = plan_outputs([folder / source], folder / out, draw=draw, **options)
+    return predict_files(predictor or StandInPredictor(), plan)
 
 
 def contents(folder):
@@ -79,9 +81,12 @@ def test_broken_files_are_reported_and_the_rest_finished(tmp_path):
         str(tmp_path / "in" / name) for name in ("cut.jpg", "cut.mp4", "empty.avi")
     ]
     assert sorted(map(str, contents(tmp_path / "out"))) == [
-        *("drawn/.awapose-drawn", "drawn/good.jpg", "drawn/good.mp4", "good.csv", "good.json", "poses.json")
+        *(".awapose-results", "drawn/.awapose-drawn", "drawn/good.jpg", "drawn/good.mp4"),
+        *("good.csv", "good.json", "poses.json"),
     ]
     assert len(json.loads((tmp_path / "out/poses.json").read_text())["images"]) == 1
+    shutil.copy(tmp_path / "in/good.jpg", tmp_path / "in/cut.jpg")
+    assert [file.frames for file in predict(tmp_path).written] == [60, 2]
 
 
 def test_a_run_that_reads_nothing_keeps_earlier_results(tmp_path):
@@ -89,7 +94,7 @@ def test_a_run_that_reads_nothing_keeps_earlier_results(tmp_path):
     predict(tmp_path)
     before = contents(tmp_path / "out")
     (tmp_path / "in/a.png").write_text("no longer a picture")
-    assert not predict(tmp_path).written
+    assert not predict(tmp_path, overwrite=True).written
     assert contents(tmp_path / "out") == before
 
 
@@ -112,7 +117,7 @@ def test_running_out_of_room_stops_the_run_and_keeps_earlier_results(tmp_path, r
     before, limits = contents(tmp_path / "out"), resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
     try:
-        with pytest.raises(InputError, match=r"clip\.\w+: cannot be written"):
+        with pytest.raises(InputError, match=r"(clip\.\w+|results): cannot be written"):
             predict(tmp_path)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
@@ -124,7 +129,64 @@ def test_memory_is_flat_over_a_video_ten_times_longer(tmp_path):
     for length in (40, 400):
         film(tmp_path / "in/clip.mp4", [[(t % 140, 8, 255), (60, 56, 255)] for t in range(length)])
         tracemalloc.start()
-        predict(tmp_path, draw=False)
+        predict(tmp_path, draw=False, overwrite=True)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 1.5 * peaks[0]
+
+
+@pytest.mark.parametrize(("name", "result"), [("cam.mp4", r"cam\.json"), ("a.png", r"poses\.json")])
+@pytest.mark.parametrize("second", ["day2", "day1"])  # a camera may also write today's file over yesterday's
+def test_the_result_for_other_input_is_kept(tmp_path, name, result, second):
+    def record(folder, x):
+        path = tmp_path / folder / name
+        film(path, [[(x, 20, 255)]] * 3) if name.endswith("mp4") else write_image(path, scene((x, 20, 255)))
+
+    record("day1", 10)
+    for _ in range(2):
+        predict(tmp_path, source="day1")
+    before = contents(tmp_path / "out")
+    record(second, 90)
+    with pytest.raises(InputError, match=rf"{result}: holds the result for other input.*--overwrite"):
+        predict(tmp_path, source=second)
+    assert contents(tmp_path / "out") == before
+    predict(tmp_path, source=second, overwrite=True)
+    assert predict(tmp_path, source=second).written and contents(tmp_path / "out") != before
+
+
+def test_more_photos_replace_the_result_also_after_a_move(tmp_path):
+    write_image(tmp_path / "lab/in/a.png", scene((10, 20, 255)))
+    predict(tmp_path / "lab")
+    shutil.move(tmp_path / "lab", tmp_path / "moved")
+    write_image(tmp_path / "moved/in/b.png", scene((10, 20, 255)))
+    assert [file.frames for file in predict(tmp_path / "moved").written] == [2]
+
+
+def test_the_users_own_files_and_edits_are_kept(tmp_path):
+    film(tmp_path / "in/walk.mp4", [[(10, 20, 255)]] * 3)
+    (own := tmp_path / "in/walk.csv").write_text("mine")
+    with pytest.raises(InputError, match=r"walk\.csv: exists"):
+        predict(tmp_path, out="in")
+    own.unlink()
+    predict(tmp_path, out="in")
+    own.write_text("corrected")
+    with pytest.raises(InputError, match=r"walk\.csv: has been changed"):
+        predict(tmp_path, out="in")
+    assert own.read_text() == "corrected"
+
+
+def test_two_runs_at_once_cannot_take_the_same_name(tmp_path):
+    for day in ("day1", "day2"):
+        film(tmp_path / day / "cam.mp4", [[(10, 20, 255)]])
+    first, second = (plan_outputs([tmp_path / day], tmp_path / "out") for day in ("day1", "day2"))
+    with first.outputs.writing(), pytest.raises(InputError, match="is being written from other input"):
+        predict_files(StandInPredictor(), second)
+
+
+def test_a_successful_run_clears_its_own_stale_drafts(tmp_path):
+    film(tmp_path / "in/clip.mp4", [[(10, 20, 255)]])
+    (tmp_path / "out/drawn").mkdir(parents=True)
+    for name in (".clip.json.77.partial", "drawn/.clip.mp4.77.partial", ".other.json.78.partial"):
+        (tmp_path / "out" / name).touch()
+    predict(tmp_path)
+    assert [path.name for path in tmp_path.rglob("*.partial")] == [".other.json.78.partial"]

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from stand_in_predictor import StandInPredictor, scene
 
 from awapose_ext.formats.images import write_image
@@ -29,6 +30,7 @@ with joined() as ranks:
 """
 
 
+@pytest.mark.slow
 def test_two_processes_share_the_work_and_one_that_dies_does_not_hang_the_other(tmp_path):
     for i in range(140):
         write_image(tmp_path / f"in/{i}.png", scene((i, 20, 255)))
@@ -53,6 +55,6 @@ def test_two_processes_share_the_work_and_one_that_dies_does_not_hang_the_other(
 
     assert (first.splitlines()[-1], second.splitlines()[-1]) == (f"{64 + 12 + 9} 4 1", f"{63 + 5 + 3} 4 1")
     one, two = ({path.name: path.read_bytes() for path in (tmp_path / out).iterdir()} for out in ("one", "two"))
-    assert len(one) == 7 and one == two
+    assert len(one) == 8 and one == two
     assert "process 0 stops because another did" in message
     assert not list((tmp_path / "failed").iterdir())

@@ -73,7 +73,7 @@ def test_a_submission_is_thresholded_ordered_and_tracked_across_the_seam(root):
     assert hall.pose_scores.tolist() == [1, 0.8] * 7
     assert hall.track_ids.tolist() == [1, 0] * 7
     assert np.ptp(hall.keypoints[6, :, 0]) > 3700
-    assert sorted(path.name for path in root.parent.iterdir()) == ["jrdb", "out.zip"]
+    assert sorted(path.name for path in root.parent.iterdir()) == [".awapose-results", "jrdb", "out.zip"]
 
 
 def test_without_seam_handling_the_person_is_split_and_the_zip_still_valid(root):
@@ -159,8 +159,16 @@ def test_an_invalid_zip_never_replaces_the_earlier_one(root, monkeypatch):
     (root.parent / "out.zip").write_text("earlier")
     monkeypatch.setattr(submit, "_tracked", lambda footage, poses, seam: poses)
     with pytest.raises(InputError, match="no track_id"):
-        run(root)
+        run(root, overwrite=True)
     assert (root.parent / "out.zip").read_text() == "earlier"
+
+
+def test_a_zip_is_replaced_only_by_one_for_the_same_sequences(root):
+    first, *_ = sequences = sorted(path.name for path in (root / "images/image_stitched").iterdir())
+    for names in ([first], [first], sequences):
+        run(root, sequences=names)
+    with pytest.raises(InputError, match=r"out\.zip: holds the result for other input"):
+        run(root, sequences=[first])
 
 
 def test_models_that_cannot_serve_are_refused(root):

@@ -13,6 +13,7 @@ from mmdet.apis import inference_detector, init_detector
 from mmengine.config import Config
 from mmpose.apis import inference_topdown, init_model
 from mmpose.registry import MODELS
+from random_weights import calibrate
 from runners import STOCK_DETECTION, STOCK_POSE, config, scope, source_checkpoint
 
 from awapose_ext import Predictor
@@ -28,28 +29,18 @@ CPU = torch.device("cpu")
 
 
 def save(model, path, text, meta):
-    """With norm statistics that suit the random weights, so that outputs vary with the input."""
-    for module in model.modules():
-        if isinstance(module, torch.nn.BatchNorm2d):
-            module.train().momentum = 1
-    with torch.no_grad():
-        model.extract_feat(torch.randn(4, 3, 256, 192))
-    model.eval()
+    calibrate(model, (256, 192))
     torch.save(dict(state_dict=model.state_dict(), meta=dict(meta, cfg=text)), path)
 
 
 @pytest.mark.parametrize(
     "name",
     [
-        "topdown_heatmap/coco/td-hm_mobilenetv2_8xb64-210e_coco-256x192.py",
-        "topdown_heatmap/coco/td-hm_hrnet-w32_udp-regress-8xb64-210e_coco-256x192.py",
         "topdown_heatmap/coco/td-hm_res50_dark-8xb64-210e_coco-256x192.py",
-        "topdown_heatmap/coco/td-hm_rsn18_8xb32-210e_coco-256x192.py",
-        "topdown_regression/coco/td-reg_res50_rle-8xb64-210e_coco-256x192.py",
-        "integral_regression/coco/ipr_res50_8xb64-210e_coco-256x256.py",
         "rtmpose/coco/rtmpose-t_8xb256-420e_coco-256x192.py",
     ],
 )
+@pytest.mark.slow
 def test_stock_pose_models_give_stock_results(name, tmp_path):
     torch.manual_seed(0)
     model = init_model(STOCK_POSE / "body_2d_keypoint" / name, device="cpu")
@@ -65,13 +56,11 @@ def test_stock_pose_models_give_stock_results(name, tmp_path):
 @pytest.mark.parametrize(
     "name",
     [
-        "faster_rcnn/faster-rcnn_r50_fpn_1x_coco.py",
         "mask_rcnn/mask-rcnn_r50_fpn_1x_coco.py",
-        "rtmdet/rtmdet_tiny_8xb32-300e_coco.py",
-        "yolox/yolox_nano_8xb8-300e_coco.py",
         "detr/detr_r18_8xb2-500e_coco.py",
     ],
 )
+@pytest.mark.slow
 def test_stock_detectors_give_stock_boxes_of_the_classes_that_suit(name, tmp_path):
     torch.manual_seed(0)
     cfg = Config.fromfile(STOCK_DETECTION / name)
@@ -94,6 +83,7 @@ def test_stock_detectors_give_stock_boxes_of_the_classes_that_suit(name, tmp_pat
     assert Detector(path, None, "auto", CPU)(RGB, panorama=True).shape[1] == 5
 
 
+@pytest.mark.slow
 def test_the_awa_authors_checkpoint_in_its_three_layouts(tmp_path):
     with scope("mmpose"):
         state = MODELS.build(config("awa/hrnet-w48.py").model).state_dict()

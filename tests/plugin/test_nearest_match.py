@@ -159,6 +159,7 @@ def test_testing_a_coco_head_on_jrdb_stops(coco, jrdb_root, tmp_path):
         runner(quick(TINY, jrdb_root, tmp_path, load_from=coco[0])).test()
 
 
+@pytest.mark.slow
 def test_transfer_does_the_same_to_a_file(awapose, coco, tmp_path):
     table = awapose("transfer", coco[0], "--to", "jrdb", "--out", tmp_path / "jrdb.pth").stdout
     assert "left foot        <-  left_ankle" in table

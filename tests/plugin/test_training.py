@@ -18,6 +18,7 @@ from awapose_ext.errors import InputError
 from awapose_ext.formats.jrdb_layout import View, box_file
 from awapose_ext.formats.jrdb_submission import Submission
 from awapose_ext.plugin.checkpoints import read_checkpoint
+from awapose_ext.plugin.fast_trunk import FastTrunk
 from awapose_ext.scoring.jrdb import score_jrdb
 from awapose_ext.shipped import config_path
 
@@ -95,6 +96,7 @@ def test_the_detector_resumes_and_tests(mim, jrdb_root, detector_checkpoint, tmp
 
 
 @pytest.mark.parametrize("name", [path.relative_to(shipped.CONFIGS).as_posix() for path in shipped.config_paths()])
+@pytest.mark.slow
 def test_every_shipped_config_trains_validates_and_tests(name, awa_root, jrdb_root, tmp_path):
     root = {"awa": awa_root, "jrdb": jrdb_root, "custom": awa_root / "seen/fold1"}[name.split("/")[0]]
     cfg = quick(name, root, tmp_path, model__backbone__init_cfg=None, optim_wrapper__optimizer__lr=1e-4)
@@ -103,13 +105,15 @@ def test_every_shipped_config_trains_validates_and_tests(name, awa_root, jrdb_ro
         loader.dataset.indices = 1
     if "hrnet" in name:
         cfg.init.checkpoint = None
+    else:  # or an untrained detector may find nothing, and then has no score
+        cfg.model.test_cfg.rcnn.score_thr, cfg.model.test_cfg.rpn.max_per_img = 0, 50
     if "whole-image" in name:
         cfg.data.update(train="seen/fold1/test.json", val="seen/fold1/test.json")
     run = runner(cfg)
     run.train()
     assert np.isfinite(run.message_hub.get_scalar("train/loss").current())
     assert read_checkpoint(tmp_path / "epoch_1.pth")["meta"]["awapose_ext"] == dict(format_version=1)
-    assert run.test() or "rcnn" in name  # an untrained detector may find nothing, and then has no score
+    assert cfg.default_hooks.checkpoint.save_best in run.test()
     shutil.rmtree(tmp_path)  # most of a gigabyte for HRNet-W48
 
 
@@ -128,35 +132,51 @@ def test_the_papers_settings():
     assert (awa.model.head.decoder.input_size, pose.model.head.decoder.input_size) == ((384, 288), (288, 384))
 
 
-@pytest.mark.parametrize(("first", "second"), [(True, True), (True, False), (False, True)])
-def test_fast_steps_follow_plain_ones_also_across_a_resume(awa_root, tmp_path, monkeypatch, first, second):
-    monkeypatch.setattr("awapose_ext.plugin.fast_training.has_bf16", lambda device: False)
-
-    def weights(work, *paths):
-        for epochs, fast in enumerate(paths, 1):
-            options = dict(optim_wrapper__optimizer__lr=1e-3, optim_wrapper__optimizer__eps=1e-3, param_scheduler=None)
-            cfg = quick(
-                "awa/hrnet-tiny.py", awa_root, work, fast=fast, resume=True, train_cfg__max_epochs=epochs, **options
-            )
-            state = runner(cfg).train().state_dict()
-        return state["backbone.conv2.weight"]
-
-    start, plain = weights(tmp_path / "start", False), weights(tmp_path / "plain", False, False)
-    assert (weights(tmp_path / "fast", first, second) - plain).norm() < 0.05 * (plain - start).norm()
-
-
-def test_the_backbone_is_compiled_for_the_usual_batch_only(awa_root, tmp_path, monkeypatch):
+def test_a_short_last_batch_is_compiled_too_and_another_image_size_ends_compiling(awa_root, tmp_path, monkeypatch):
     sizes = []
-    monkeypatch.setattr(
-        torch, "compile", lambda plain, **_: lambda inputs: (sizes.append(len(inputs)), plain(inputs))[1]
-    )
+    monkeypatch.setattr(torch, "compile", lambda plain, **_: lambda x: (sizes.append(len(x)), plain(x))[1])
     options = dict(train_dataloader__dataset__indices=21, train_dataloader__batch_size=2)
     runner(quick("awa/hrnet-tiny.py", awa_root, tmp_path, **options)).train()
     assert not sizes
-    runner(quick("awa/hrnet-tiny.py", awa_root, tmp_path, default_hooks__fast__compile=True, **options)).train()
-    assert sizes == [2, 2]
+    model = runner(quick("awa/hrnet-tiny.py", awa_root, tmp_path, default_hooks__fast__compile=True, **options)).train()
+    assert sizes == [2, 2, 1]
+    for shape in ((64, 64), (96, 128)):
+        model.train().extract_feat(torch.zeros(2, 3, *shape))
+    assert sizes == [2, 2, 1]
 
 
+def test_accumulated_gradients_outlive_a_graph_that_writes_over_its_results():
+    """CUDA graphs return each gradient in the same memory every time, and autograd keeps that as `.grad`."""
+    memory = torch.zeros(2)
+
+    class Replayed(torch.autograd.Function):
+        forward = staticmethod(lambda ctx, weight, scale: setattr(ctx, "scale", scale) or weight * scale)
+        backward = staticmethod(lambda ctx, grad: (memory.copy_(grad * ctx.scale).detach(), None))
+
+    model = torch.nn.BatchNorm1d(2)
+    model.extract_feat = lambda images: Replayed.apply(model.weight, images.item())
+    trunk = FastTrunk(model, torch.device("cpu"), None, torch.preserve_format)
+    trunk.compiled = trunk.fast
+    for scale in (1.0, 10.0):
+        trunk.begin_step()
+        trunk(torch.full((1, 1, 1, 1), scale)).sum().backward()
+        assert (model.weight.grad.data_ptr() == memory.data_ptr()) == (scale == 1)
+    assert model.weight.grad.tolist() == [11, 11]
+
+
+@pytest.mark.slow
+def test_float16_is_scaled_and_its_scale_is_resumed(awa_root, tmp_path, monkeypatch):
+    monkeypatch.setattr("awapose_ext.plugin.fast_training.low_precision", lambda device: torch.float16)
+    runner(quick("awa/hrnet-tiny.py", awa_root, tmp_path)).train()
+    checkpoint = torch.load(tmp_path / "epoch_1.pth")
+    assert checkpoint["optimizer"]["loss_scaler"]["scale"] == 2**16
+    checkpoint["optimizer"]["loss_scaler"]["scale"] = 128.0
+    torch.save(checkpoint, tmp_path / "epoch_1.pth")
+    (run := runner(quick("awa/hrnet-tiny.py", awa_root, tmp_path, resume=True, train_cfg__max_epochs=2))).train()
+    assert run.optim_wrapper.loss_scaler.get_scale() == 128
+
+
+@pytest.mark.slow
 def test_fast_training_by_iterations_with_workers(awa_root, tmp_path):
     cfg = quick("awa/hrnet-tiny.py", awa_root, tmp_path, train_dataloader__num_workers=1)
     cfg.train_cfg = dict(type="IterBasedTrainLoop", max_iters=2)
@@ -164,6 +184,7 @@ def test_fast_training_by_iterations_with_workers(awa_root, tmp_path):
     assert run.iter == 2 and "fast training" in next(tmp_path.glob("*/*.log")).read_text().lower()
 
 
+@pytest.mark.slow
 def test_training_goes_on_where_the_compiler_is_missing(awa_root, tmp_path, monkeypatch):
     def no_compiler(graph, inputs):
         raise OSError("no C compiler")
@@ -181,8 +202,9 @@ def test_a_run_killed_before_its_last_validation_still_ends_with_a_best_checkpoi
         patch.setattr(run.model, "val_step", lambda data: (_ for _ in ()).throw(KeyboardInterrupt))
         run.train()
     assert not list(tmp_path.glob("best_*"))
+    (draft := tmp_path / ".epoch_2.pth.partial").touch()
     runner(quick("awa/hrnet-tiny.py", awa_root, tmp_path, resume=True)).train()
-    assert len(list(tmp_path.glob("best_*"))) == 1
+    assert len(list(tmp_path.glob("best_*"))) == 1 and not draft.exists()
 
 
 def test_resuming_does_not_run_the_config_inside_a_checkpoint(awa_root, tmp_path):
@@ -208,3 +230,18 @@ def test_wrong_data_settings_are_named(awa_root, options, message):
         Runner.build_dataloader(
             dict(cfg.train_dataloader, dataset=dict(cfg.train_dataloader.dataset, _scope_="mmpose"))
         )
+
+
+def test_a_dump_replaces_only_the_one_for_the_same_labels(awa_root, tmp_path):
+    def test(**options):
+        runner(quick("awa/hrnet-tiny.py", awa_root, tmp_path, test_evaluator__dump=str(dump), **options)).test()
+
+    dump = tmp_path / "poses.json"
+    test()
+    test()
+    first = dump.read_bytes()
+    with pytest.raises(InputError, match=r"poses\.json: holds the result for other input"):
+        test(data__fold=2)
+    assert dump.read_bytes() == first
+    test(data__fold=2, test_evaluator__overwrite=True)
+    assert dump.read_bytes() != first

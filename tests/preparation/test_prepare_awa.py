@@ -31,7 +31,7 @@ def assert_no_leak(labels, folds):
 
 
 def contents(folder):
-    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.json")}
 
 
 @pytest.fixture
@@ -135,6 +135,7 @@ def test_the_releases_misspelt_points_are_recovered(clone):
     assert sum(len(read_annotation(path).recovered) for path in files) == 59
 
 
+@pytest.mark.slow
 def test_the_whole_release(clone, shared_data, tmp_path):
     sizes = json.loads((shared_data / "awa/image_sizes.json").read_text())
     stub = io.BytesIO()

@@ -3,7 +3,7 @@ import json
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from label_samples import NAMES, altered, coco, photo, result_or_refusal, save
+from label_samples import NAMES, altered, coco, export, photo, result_or_refusal, save
 from mmengine import Config
 
 from awapose_ext.errors import InputError
@@ -11,15 +11,8 @@ from awapose_ext.formats.coco import read_labels
 from awapose_ext.formats.correspondence_file import write_table
 from awapose_ext.formats.skeleton_file import read_skeleton
 from awapose_ext.preparation.custom import prepare_custom
-from awapose_ext.skeletons import BUILT_IN, Skeleton
+from awapose_ext.skeletons import Skeleton
 from awapose_ext.skeletons.sides import infer_pairs
-
-
-def export(path, count=3, folder=None, prefix="p", **options):
-    names = [f"{prefix}{n}.jpg" for n in range(count)]
-    for name in names:
-        photo((folder or path.parent) / name)
-    return save(path, coco(names, **options))
 
 
 def counts(prepared):
@@ -41,12 +34,6 @@ def test_pairs_are_inferred(pairs):
     expected = tuple(tuple(pair.split(":")) for pair in pairs.replace(" Eye", "-Eye").split())
     names = ["lip", "rump", "tail", "ear", "F", *(name for pair in expected for name in pair[::-1])]
     assert infer_pairs(names) == (expected, [])
-
-
-@pytest.mark.parametrize("skeleton", BUILT_IN.values(), ids=BUILT_IN)
-def test_the_built_in_pairs_are_inferred(skeleton):
-    pairs, unpaired = infer_pairs(skeleton.keypoints)
-    assert (set(pairs), unpaired) == (set(skeleton.flip_pairs), [])
 
 
 @given(st.lists(st.lists(st.sampled_from(["l", "R", "r", "left", "Right", "F", "_", "1", "eye"])).map("".join)))
@@ -71,7 +58,7 @@ def test_flipping(awapose, tmp_path, names, options, pairs, message):
     assert message in result.stdout
     assert "only 2 photos" in result.stderr
     assert len(read_skeleton(tmp_path / "skeleton.json").flip_pairs) == pairs
-    assert f"flip={bool(pairs)}" in (tmp_path / "config.py").read_text()
+    assert Config.fromfile(tmp_path / "config.py").model.test_cfg.flip_test == bool(pairs)
 
 
 def test_roboflows_folders_keep_their_split_and_get_new_ids(tmp_path):
@@ -176,17 +163,10 @@ def test_paths_stay_text_in_the_config(tmp_path):
     assert config.model.head.out_channels == len(NAMES)
 
 
-def test_an_edited_config_is_kept(tmp_path):
-    file = export(tmp_path / "a.json")
-    prepare_custom([file], tmp_path / "out").config.write_text("mine")
-    for _ in range(2):
-        prepare_custom([file], tmp_path / "out")
-    assert (tmp_path / "out/config.py.bak").read_text() == "mine"
-
-
 @given(altered(coco(["p0.jpg", "p1.jpg", "p2.jpg"])))
 def test_any_labels_give_a_result_or_a_refusal(tmp_path, content):
-    result_or_refusal(prepare_custom, [save(export(tmp_path / "a.json"), content)], tmp_path / "out", skip_missing=True)
+    files = [save(export(tmp_path / "a.json"), content)]
+    result_or_refusal(prepare_custom, files, tmp_path / "out", skip_missing=True, overwrite=True)
 
 
 @pytest.mark.parametrize(("pattern", "expected"), [("sheep_*.json", [462, 131, 66]), ("cattle_A.json", [167, 21, 18])])

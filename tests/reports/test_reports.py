@@ -25,9 +25,10 @@ from awapose_ext.formats.jrdb_submission import Submission, write_view
 from awapose_ext.formats.labels import Labels, Photo
 from awapose_ext.poses import Poses
 from awapose_ext.preparation.awa import prepare_awa
+from awapose_ext.preparation.prepared_set import PreparedSet
 from awapose_ext.reports.awa import awa_report, photo_counts
 from awapose_ext.reports.jrdb import Arm, jrdb_report
-from awapose_ext.reports.page import Column, Table, write_all, write_csv
+from awapose_ext.reports.page import Column, Table, report_paths, write_all, write_csv
 from awapose_ext.reports.published import TABLE_2, TABLE_4
 from awapose_ext.scoring.jrdb import score_jrdb
 from awapose_ext.scoring.pckb import point_errors
@@ -56,14 +57,21 @@ def two_folds(prepared, **info):
     return {"fold 1": evaluation(first), "fold 2": evaluation(second, range(len(second.poses)))}
 
 
+def report(title, folds, folder):
+    return awa_report(title, folds, {}, {name: PreparedSet(folder / "a.json", e.labels) for name, e in folds.items()})
+
+
+def written(folder, report):
+    write_all(folder / "t", report)
+    return report_paths(folder / "t")
+
+
 def charts_in(html):
     return [base64.b64decode(data).decode() for data in re.findall(r'"data:image/svg\+xml;base64,([^"]+)"', html)]
 
 
 def test_table_2_has_the_mean_and_spread_over_folds_beside_the_papers_figures(prepared, tmp_path):
-    table, results, page = write_all(
-        tmp_path / "t", awa_report("t", two_folds(prepared, synthetic=False), {}, prepared)
-    )
+    table, results, page = written(tmp_path, report("t", two_folds(prepared, synthetic=False), prepared))
     rows = {row["keypoint"]: row for row in csv.DictReader(table.read_text().splitlines())}
     assert list(rows) == [*AWA.keypoints, "overall"]
     assert float(rows["nose"]["PCKB@0.001"]) == 0.5
@@ -80,7 +88,7 @@ def test_the_papers_keypoints_average_to_its_last_row():
 
 
 def test_synthetic_results_are_never_set_against_the_paper(prepared, tmp_path):
-    table, results, page = write_all(tmp_path / "t", awa_report("t", two_folds(prepared), {}, prepared))
+    table, results, page = written(tmp_path, report("t", two_folds(prepared), prepared))
     html = page.read_text()
     assert "paper" not in table.read_text() and "paper" not in json.loads(results.read_text())
     assert not re.search(r'class="[^"]*published', html) and not any(">paper<" in svg for svg in charts_in(html))
@@ -89,7 +97,7 @@ def test_synthetic_results_are_never_set_against_the_paper(prepared, tmp_path):
 
 def test_the_worst_gallery_starts_with_the_worst_animal(prepared):
     labels = read_labels(prepared / "seen/fold1/test.json")
-    sections = {s.title: s for s in awa_report("t", {"ours": evaluation(labels, [3])}, {}, labels.image_root).sections}
+    sections = {s.title: s for s in report("t", {"ours": evaluation(labels, [3])}, prepared).sections}
     name = labels.photos[labels.poses.image_ids[3]].file_name
     assert sections["Worst predictions"].gallery[0].caption.startswith(f"{name}: PCKB-eq1@0.05 0.00")
     assert not any(name in picture.caption for picture in sections["Best predictions"].gallery)
@@ -100,7 +108,7 @@ def test_users_names_stay_text_and_missing_photos_are_reported(tmp_path):
     names = ("<script>alert(1)</script>", "=1+1", r"$\frac$ 鼻" + "\x07")
     poses = Poses.of([[[1, 1], [5, 5], [9, 2]]], 2, boxes=[0, 0, 10, 10], image_ids=1, ids=1)
     labels = Labels({1: Photo(1, '"><img src=x>.jpg', species="<b>$a_$")}, poses, Skeleton("own", names))
-    table, _, page = write_all(tmp_path / "t", awa_report("<i>", {"ours": evaluation(labels)}, {}, tmp_path))
+    table, _, page = written(tmp_path, report("<i>", {"ours": evaluation(labels)}, tmp_path))
     html = page.read_text()
     assert not re.search("<script|<i>|<b>\\$|<img src=x", html)
     assert "\n'=1+1," in table.read_text()

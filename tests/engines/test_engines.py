@@ -1,0 +1,94 @@
+from types import SimpleNamespace
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from mmcv.ops import RoIAlign
+from runners import source_checkpoint
+from torch import nn
+from torch.utils.flop_counter import FlopCounterMode
+
+from awapose_ext.engines.auto import Auto
+from awapose_ext.engines.cuda_graphs import CudaGraphs
+from awapose_ext.engines.network import Network
+from awapose_ext.engines.precision import low_precision
+from awapose_ext.engines.roi_head import roi_align
+from awapose_ext.engines.winograd import with_winograd
+from awapose_ext.models.pose_spec import load_pose_network
+from awapose_ext.skeletons import JRDB
+
+CPU = torch.device("cpu")
+
+
+@given(st.integers(0, 2**32 - 1), st.sampled_from([0, 2]))
+def test_roi_align_by_weighted_sums_is_torchvisions(seed, sampling):
+    random, layer = torch.Generator().manual_seed(seed), RoIAlign((3, 4), 0.25, sampling)
+    features, corners = torch.randn(2, 5, 20, 30, generator=random), torch.rand(50, 2, generator=random) * 150 - 30
+    sizes = (torch.rand(50, 2, generator=random) ** 3 * 300 - 2) * (torch.rand(50, 2, generator=random) > 0.1)
+    rois = torch.cat([torch.randint(2, (50, 1), generator=random), corners, corners + sizes], dim=1)
+    torch.testing.assert_close(roi_align(layer, features, rois), layer(features, rois), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("height", [128, 96])  # at 96 the coarsest branch has three rows, which cannot be paired
+def test_winograds_network_computes_the_same_with_less_arithmetic(tmp_path, height):
+    source_checkpoint(path := tmp_path / "a.pth", JRDB)
+    network, images = load_pose_network(path, None)[0], torch.randn(2, 3, height, 96)
+    network.fold_norms()
+    results, counts = [], []
+    for module in (with_winograd(network), network):
+        with FlopCounterMode(display=False) as counter:
+            results.append(module(images)[0])
+        counts.append(counter.get_total_flops())
+    torch.testing.assert_close(*results, atol=1e-4, rtol=0)
+    assert counts[0] < 0.9 * counts[1]
+
+
+def test_graphs_are_padded_reused_and_their_results_kept_apart():
+    class OnTheCpu(CudaGraphs):
+        def capture(self, inputs):
+            output = torch.empty_like(inputs)
+            return lambda: output.copy_(self.function(inputs)[0]), [output]
+
+    graphs = OnTheCpu(lambda images: [images * 2])
+    batches = [torch.randn(count, 3, 2, 2) for count in (2, 5, 7, 70)]
+    results = [graphs(batch)[0] for batch in batches]
+    assert all(torch.equal(result, batch * 2) for result, batch in zip(results, batches, strict=True))
+    assert sorted(shape[0] for shape in graphs.graphs) == [2, 8, 64]
+
+
+@pytest.mark.parametrize(("capability", "dtype"), [((7, 5), torch.float16), ((8, 0), torch.bfloat16)])
+def test_a_gpu_without_bfloat16_gets_float16(monkeypatch, capability, dtype):
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: capability)
+    assert low_precision(torch.device("cuda")) == dtype
+
+
+def small_network():
+    torch.manual_seed(0)
+    return Network(SimpleNamespace(backbone=nn.Conv2d(3, 4, 1), with_neck=False), nn.Identity()).requires_grad_(False)
+
+
+def test_values_past_float16_are_computed_again_in_float32(caplog):
+    network, images = small_network(), torch.randn(2, 3, 4, 4)
+    (engine := Auto(network, CPU, "")).compute_in(torch.float16)
+    assert engine(images)[0].is_contiguous() and "float16" in engine.name
+    torch.testing.assert_close(engine(images * 1e6), [*network(images * 1e6)])
+    assert "do not fit in float16" in caplog.text and "float32" in engine.name
+
+
+@pytest.mark.parametrize("room", [3, 0])
+def test_batches_shrink_until_they_fit(room, caplog):
+    def allocate(_, inputs):
+        if len(inputs[0]) > room:
+            raise torch.OutOfMemoryError
+
+    network, images = small_network(), torch.randn(16, 3, 4, 4)
+    (expected,) = network(images)
+    network.trunk.register_forward_pre_hook(allocate)
+    (engine := Auto(network, CPU, "")).most_images = 64
+    if room:
+        torch.testing.assert_close(engine(images)[0], expected, atol=0.05, rtol=0.05)
+        assert "in batches of 2" in caplog.text
+    else:
+        with pytest.raises(torch.OutOfMemoryError):
+            engine(images)
