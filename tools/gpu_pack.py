@@ -24,6 +24,7 @@ SPARE = (
     *("model-index", "ordered-set", "markdown", "click", "colorama", "tabulate", "rich", "markdown-it-py", "mdurl"),
     *("pygments", "pandas", "requests", "urllib3", "idna", "certifi", "charset-normalizer", "pyyaml", "tqdm"),
     *("platformdirs", "wrapt", "cython", "pytest", "pluggy", "iniconfig", "hypothesis", "sortedcontainers"),
+    *("six", "python-dateutil", "tzdata"),
 )
 """Used where the container lacks them."""
 

@@ -177,7 +177,7 @@ def test_torchs_own_cache_serves_offline_but_not_in_place_of_another_file(server
 SCHEDULERS = dict(
     OneCycleLR=dict(eta_max=0.1, total_steps=10),
     ReduceOnPlateauLR={},
-    CosineRestartLR=dict(periods=[9]),
+    CosineRestartLR=dict(periods=[9], eta_min=0),
     CosineAnnealingMomentum=dict(T_max=9),
     PolyLR=dict(end=9),
     MultiStepLR=dict(milestones=[3]),
