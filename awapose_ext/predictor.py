@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -25,7 +26,7 @@ from awapose_ext.models.protocols import BoxFinder, Model, PoseEstimator, Size, 
 from awapose_ext.options import BACKENDS, DETECTION_THRESHOLD, POSE_THRESHOLD
 from awapose_ext.poses import Array, Poses
 from awapose_ext.skeletons import Skeleton, find_correspondence
-from awapose_ext.tracking import selection
+from awapose_ext.tracking import search, selection
 
 Key = TypeVar("Key")
 _SAME_RESULTS_SINCE = "0.1.0"
@@ -39,21 +40,23 @@ _CROPS_PER_DETECTED_FRAME = 8
 
 @dataclass(frozen=True)
 class _Frame:
-    """`boxes` is (N, 5) x1, y1, x2, y2 and score. Only `detected` ones are filtered."""
+    """`boxes` is (N, 5) x1, y1, x2, y2 and score. Only `detected` ones are filtered. A search has `seen` the pose."""
 
     key: Any
     rgb: Array
     boxes: Array
     detected: bool
     width: int | None
+    seen: search.Sighting | None = None
 
 
 class Predictor:
     """A top-down pose model, with a detector if you have one.
 
     Args:
-        pose: A path or URL: an MMPose top-down checkpoint, the AwA-Pose authors' one, or from `awapose export`.
-        detector: An MMDetection checkpoint. Without one, and without boxes, the whole image is the box.
+        pose: A name in MMPose's zoo, or the path or URL of a top-down checkpoint or of a file from `awapose export`.
+        detector: 'animals', 'people', or an MMDetection checkpoint or zoo name. Without one, and without boxes, each
+            image is taken to show one subject.
             Either may also be an object of your own, as in `awapose_ext.models.protocols`.
         pose_config, detector_config: A config file, for a checkpoint that holds none. Unlike a checkpoint's, it is run.
         skeleton: Give this skeleton in place of the model's own, by the nearest match: 'jrdb', 'awa' or a file.
@@ -61,7 +64,7 @@ class Predictor:
         device: By default this process's GPU, if there is one.
         backend: 'auto' for the fastest path, or 'reference' for plain float32.
         detection_threshold, pose_threshold: The least scores for a detector's box, and for the pose found in it.
-        classes: The detector's classes to keep. By default people or quadrupeds, to suit the skeleton.
+        classes: The detector's classes to keep. By default people or animals, to suit the skeleton.
     """
 
     def __init__(
@@ -117,14 +120,16 @@ class Predictor:
         return self._estimate([self._find(None, rgb, boxes)])[0]
 
     def stream(
-        self, frames: Iterable[tuple[Key, Array, ArrayLike | None]], *, across_frames: bool = True
+        self, frames: Iterable[tuple[Key, Array, ArrayLike | None]], *, across_frames: bool = True, video: bool = False
     ) -> Iterator[tuple[Key, Array, Poses]]:
         """`predict` for each (key, RGB array, boxes or None), in order and in constant memory.
 
         `frames` is read ahead in a thread. With `across_frames=False` crops of different frames never share a batch,
-        so after `settle` a frame's result depends on that frame alone.
+        so after `settle` a frame's result depends on that frame alone. With `video=True` and no detector,
+        the subject is followed from each frame to the next.
         """
         waiting: list[_Frame] = []
+        follower = search.Follower(self._growth) if video and self._growth else None
 
         def finish() -> list[tuple[Key, Array, Poses]]:
             batch, waiting[:] = list(waiting), []
@@ -132,9 +137,14 @@ class Predictor:
 
         try:
             for key, rgb, boxes in _ahead(frames):
-                waiting.append(self._find(key, rgb, boxes))
+                waiting.append(self._find(key, rgb, boxes, follower))
                 full = sum(len(frame.boxes) for frame in waiting) >= self.pose.batch_size
-                if full or not across_frames or sum(frame.rgb.nbytes for frame in waiting) >= _BYTES_HELD:
+                if (
+                    full
+                    or waiting[-1].seen
+                    or not across_frames
+                    or sum(frame.rgb.nbytes for frame in waiting) >= _BYTES_HELD
+                ):
                     yield from finish()
         except Exception:
             yield from finish()  # the frames before a broken one are still good
@@ -161,7 +171,7 @@ class Predictor:
         settings = (self.pose.spec, self.skeleton, self.panorama, self.detection_threshold, self.pose_threshold)
         return hashlib.sha256(repr((_SAME_RESULTS_SINCE, torch.__version__, models, settings)).encode()).hexdigest()
 
-    def _find(self, key: Any, rgb: Array, boxes: ArrayLike | None) -> _Frame:
+    def _find(self, key: Any, rgb: Array, boxes: ArrayLike | None, follower: search.Follower | None = None) -> _Frame:
         rgb = arguments.image(rgb)
         width = rgb.shape[1] if self.panorama else None
         if boxes is not None:
@@ -169,20 +179,38 @@ class Predictor:
         elif self.detector is not None:
             with _enough_memory(self.device):
                 found = self.detector(rgb, self.panorama)
+        elif growth := self._growth:
+            size, estimate = (rgb.shape[1], rgb.shape[0]), partial(self._pose_in, rgb)
+            seen = follower(estimate, size) if follower else search.find(estimate, size, growth)
+            return _Frame(key, rgb, np.append(seen.box, 1)[None], False, None, seen)
         else:
             found = np.array([[0.0, 0.0, rgb.shape[1], rgb.shape[0]]])
         if found.shape[1] == 5:
             return _Frame(key, rgb, selection.select_boxes(found, self.detection_threshold, width), True, width)
         return _Frame(key, rgb, np.column_stack([cylinder.wrap_boxes(found, width), np.ones(len(found))]), False, width)
 
-    def _estimate(self, frames: list[_Frame]) -> list[Poses]:
+    @property
+    def _growth(self) -> float | None:
+        """None where the whole image is taken for the subject's box."""
+        return None if self.panorama else self.pose.box_growth
+
+    def _pose_in(self, rgb: Array, boxes: Array) -> tuple[Array, Array]:
         with _enough_memory(self.device):
-            keypoints, scores = self.pose([Subject(f.rgb, box[:4], f.width) for f in frames for box in f.boxes])
+            return self.pose([Subject(rgb, box, None) for box in boxes])
+
+    def _estimate(self, frames: list[_Frame]) -> list[Poses]:
+        subjects = [Subject(f.rgb, box[:4], f.width) for f in frames if f.seen is None for box in f.boxes]
+        with _enough_memory(self.device):
+            estimated = self.pose(subjects)
         results, start = [], 0
         for frame in frames:
-            rows, start = slice(start, start + len(frame.boxes)), start + len(frame.boxes)
-            overall = selection.pose_scores(frame.boxes[:, 4], scores[rows])
-            poses = Poses.of(keypoints[rows], scores[rows], boxes=frame.boxes[:, :4], pose_scores=overall)
+            if frame.seen is None:
+                keypoints, scores = (column[start : start + len(frame.boxes)] for column in estimated)
+                start += len(frame.boxes)
+            else:
+                keypoints, scores = frame.seen.keypoints[None], frame.seen.scores[None]
+            overall = selection.pose_scores(frame.boxes[:, 4], scores)
+            poses = Poses.of(keypoints, scores, boxes=frame.boxes[:, :4], pose_scores=overall)
             if self._match is not None:
                 poses = self._match.convert(poses)
             poses = poses.with_(keypoints=cylinder.wrap_points(poses.keypoints, frame.width))

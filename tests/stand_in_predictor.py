@@ -29,7 +29,7 @@ def poses_in(boxes, scores=1.0, width=None):
 class StandInPredictor:
     """Scores are brightness / 255. After `dies_after` frames it is interrupted, as by Ctrl-C."""
 
-    skeleton, detector = JRDB, None
+    skeleton, detector = JRDB, "bright rectangles"
 
     def __init__(self, panorama=False, weights="a", dies_after=None):
         self.panorama, self.weights, self.dies_after, self.frames_seen = panorama, weights, dies_after, 0
@@ -37,7 +37,7 @@ class StandInPredictor:
     def settle(self, frames, sizes=None):
         self.fingerprint = f"{self.weights}-{self.panorama}"
 
-    def stream(self, frames, *, across_frames=True):
+    def stream(self, frames, *, across_frames=True, video=False):
         for key, rgb, boxes in frames:
             if self.frames_seen == self.dies_after:
                 raise KeyboardInterrupt

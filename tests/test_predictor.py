@@ -249,7 +249,7 @@ def test_settling_fixes_the_engine_for_every_image_size(pose_checkpoint, detecto
 class Centre:
     """A detector and a pose model of the user's own."""
 
-    skeleton, spec, batch_size = Skeleton("dot", ("centre",)), None, 4
+    skeleton, spec, box_growth, batch_size = Skeleton("dot", ("centre",)), None, None, 4
 
     def settle(self, prepare, sizes):
         self.prepare = prepare

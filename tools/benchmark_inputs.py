@@ -40,7 +40,9 @@ def _random_checkpoint(path: Path, config: Config, meta: dict[str, object], size
     with DefaultScope.overwrite_default_scope(config.default_scope):
         model = MODELS.build(config.model)
     calibrate(model, size)
-    torch.save(dict(state_dict=model.state_dict(), meta=dict(cfg=config.pretty_text, dataset_meta=meta)), path)
+    torch.save(
+        dict(state_dict=model.state_dict(), meta=dict(cfg=config.pretty_text, dataset_meta=meta, box_growth=None)), path
+    )
     config.dump(path.with_suffix(".py"))
 
 

@@ -39,7 +39,7 @@ class Study:
     sheep_model: Path | None
 
     def prepare(self, name: str, *files: str) -> Labels:
-        prepare_custom([self.data / "annotations" / f"{file}.json" for file in files], self.out / name)
+        prepare_custom([self.data / "annotations" / f"{file}.json" for file in files], self.out / name, model="tiny")
         return read_labels(self.out / name / "all.json")
 
     def save(self, name: str, labels: Labels) -> str:

@@ -15,6 +15,7 @@ from awapose_ext.experiments.jrdb import plan_detector, plan_init
 from awapose_ext.experiments.request import Plan, Request
 from awapose_ext.experiments.steps import run_steps, shell_script
 from awapose_ext.formats.files import check_size
+from awapose_ext.formats.model_index import resolve
 from awapose_ext.formats.outputs import Outputs, located
 from awapose_ext.limits import MAX_CHECKPOINT_BYTES
 from awapose_ext.preparation.awa_folds import FOLDS
@@ -25,9 +26,9 @@ log = logging.getLogger(__name__)
 
 # Each experiment's planner, and the options that not all of them take.
 _EXPERIMENTS: dict[str, tuple[Callable[[Request], Plan], set[str]]] = {
-    "awa-seen": (partial(plan_folds, protocol="seen"), {"folds"}),
-    "awa-unseen": (partial(plan_folds, protocol="unseen"), {"folds"}),
-    "jrdb-init": (plan_init, {"validation"}),
+    "awa-seen": (partial(plan_folds, protocol="seen"), {"folds", "dinov2"}),
+    "awa-unseen": (partial(plan_folds, protocol="unseen"), {"folds", "dinov2"}),
+    "jrdb-init": (plan_init, {"validation", "dinov2"}),
     "jrdb-detector": (plan_detector, {"validation", "boxes", "detector_config", "detector_cfg_options"}),
 }
 _LAUNCHER_OPTIONS = {
@@ -50,8 +51,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out", type=Path, required=True, metavar="DIR", help="where the runs and the report go")
     add("--data", type=Path, required=True, metavar="ROOT", help="what `prepare awa` wrote, or the JRDB download")
     add("--tiny", action="store_true", help="use the tiny configs, which train on a CPU")
+    add("--dinov2", action="store_true", default=None, help="also train DINOv2, and add it to the table")
     add("--config", type=Path, metavar="FILE", help="the pose config (default: the paper's recipe)")
-    add("--init", metavar="CKPT", help="a pose checkpoint to start from, as a file or a URL")
+    add("--init", metavar="CKPT", help="a pose checkpoint to start from, as a file, a URL or a name in the zoo")
     add("--cfg-options", nargs="+", action="extend", metavar="KEY=VALUE", help="changes to the pose config")
     add("--dry-run", action="store_true", help="print the unfinished steps as shell commands, and run nothing")
     add("--folds", type=int, nargs="+", choices=FOLDS, metavar="N", help="AwA-Pose's folds (default: 1 to 5)")
@@ -80,6 +82,7 @@ def _launcher(args: argparse.Namespace) -> list[str]:
 
 
 def _request(args: argparse.Namespace) -> Request:
+    args.init = args.init and resolve(args.init)
     given = {
         field.name: getattr(args, field.name) for field in fields(Request) if getattr(args, field.name) is not None
     }

@@ -5,11 +5,12 @@ from pathlib import Path
 
 from awapose_ext.cli.options import add_overwrite
 from awapose_ext.errors import InputError
+from awapose_ext.formats.model_index import resolve
 from awapose_ext.formats.outputs import model_input, named, one_output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("checkpoint", metavar="CKPT", help="a top-down pose checkpoint or URL")
+    parser.add_argument("checkpoint", metavar="CKPT", help="a top-down pose checkpoint, URL or name in the zoo")
     parser.add_argument("--out", type=Path, required=True, metavar="FILE.onnx")
     parser.add_argument("--pose-config", type=Path, metavar="FILE", help="for a checkpoint that holds no config")
     parser.add_argument(
@@ -25,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    args.checkpoint = resolve(args.checkpoint)
     if args.out.suffix.lower() != ".onnx":
         raise InputError(f"{args.out}: --out must end in .onnx, which is how `predict` knows the file")
     if args.detector and not args.int8:

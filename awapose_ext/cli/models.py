@@ -9,12 +9,15 @@ from typing import TYPE_CHECKING, Any
 from awapose_ext.allocator import keep_freed_memory
 from awapose_ext.errors import InputError
 from awapose_ext.formats.files import check_size
+from awapose_ext.formats.model_index import resolve
 from awapose_ext.limits import MAX_CHECKPOINT_BYTES
-from awapose_ext.options import BACKENDS, DETECTION_THRESHOLD
+from awapose_ext.options import BACKENDS, DETECTION_THRESHOLD, is_hub_detector
 from awapose_ext.urls import is_url
 
 if TYPE_CHECKING:
     from awapose_ext.predictor import Predictor
+
+POSE_HELP = "a top-down checkpoint, ONNX file or URL, or a name in MMPose's zoo, such as animal or human"
 
 
 def score(text: str) -> float:
@@ -25,8 +28,10 @@ def score(text: str) -> float:
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("models")
-    group.add_argument("--pose", required=True, metavar="CKPT", help="a top-down pose checkpoint, ONNX file or URL")
-    group.add_argument("--detector", metavar="CKPT", help="an MMDetection checkpoint or URL")
+    group.add_argument("--pose", required=True, metavar="CKPT", help=POSE_HELP)
+    group.add_argument(
+        "--detector", metavar="CKPT", help="animals, people, or an MMDetection checkpoint, URL or name in its zoo"
+    )
     for model in ("pose", "detector"):
         group.add_argument(f"--{model}-config", type=Path, metavar="FILE", help="for a checkpoint that holds no config")
     group.add_argument(
@@ -47,7 +52,8 @@ def model_files(args: argparse.Namespace) -> list[Path]:
     """The local files among the options, checked before the seconds that importing torch takes."""
     if (args.detector_config or args.classes) and not args.detector:
         raise InputError("--detector-config and --classes need --detector")
-    given = (args.pose, args.detector, args.pose_config, args.detector_config)
+    detector = None if args.detector is None or is_hub_detector(args.detector) else resolve(args.detector, "mmdet")
+    given = (resolve(args.pose), detector, args.pose_config, args.detector_config)
     files = [Path(name) for name in given if name is not None and not is_url(name)]
     for path in files:
         check_size(path, MAX_CHECKPOINT_BYTES)

@@ -21,7 +21,7 @@ def count(text: str) -> int:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "Without --detector or --boxes, each image or frame is taken to show one subject that fills it."
+    parser.epilog = "Without --detector or --boxes, each image or frame is taken to show one subject."
     parser.add_argument("inputs", type=Path, nargs="+", metavar="INPUT", help="images, videos and folders of them")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder for the results")
     parser.add_argument("--boxes", type=Path, metavar="FILE", help="a COCO file's boxes, in place of --detector")

@@ -12,6 +12,7 @@ from awapose_ext.cli.options import add_overwrite
 from awapose_ext.cli.tables import format_table
 from awapose_ext.errors import InputError, some
 from awapose_ext.formats.labels import Labels
+from awapose_ext.formats.model_index import resolve
 from awapose_ext.preparation.awa import prepare_awa
 from awapose_ext.preparation.awa_folds import leaked_photos
 from awapose_ext.preparation.config_file import MODELS, OwnNetwork
@@ -42,11 +43,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--skeleton", metavar="FILE", help="a skeleton file with sigmas, edges and flip pairs for your keypoints")
     add(
         "--model",
-        default="tiny",
         metavar="|".join([*MODELS, "CONFIG"]),
-        help="a tiny HRNet for CPUs (the default), HRNet-W48, or the network of any top-down config file",
+        help="the network (default: that of --init, or the folder's earlier one, or dinov2)",
     )
-    add("--init", metavar="CKPT", help="start training from this checkpoint")
+    add("--init", metavar="CKPT", help="start training from this checkpoint, URL or name in the zoo")
     add("--table", type=Path, metavar="FILE", help="a correspondence file for --init, as `awapose suggest` writes")
     flip = custom.add_mutually_exclusive_group().add_argument
     flip("--flip-pairs", nargs="+", metavar="LEFT:RIGHT", help="keypoints that swap in a mirror (default: by name)")
@@ -93,17 +93,18 @@ def _run_awa(args: argparse.Namespace) -> None:
     print(f"Wrote {args.out / 'all.json'} and the folds beside it.")
 
 
-def _model(name: str) -> str | Callable[[int], OwnNetwork]:
-    if name in MODELS:
+def _model(name: str | None, init: str | None) -> str | Callable[[int], OwnNetwork] | None:
+    if name in MODELS or not (name or init):
         return name
-    if not Path(name).is_file():
+    if name and not Path(name).is_file():
         raise InputError(f"--model {name}: is neither a config file nor one of {', '.join(MODELS)}")
-    from awapose_ext.models.own_network import own_network  # imports torch
+    from awapose_ext.models.own_network import checkpoint_network, own_network  # imports torch
 
-    return partial(own_network, Path(name))
+    return partial(own_network, Path(name)) if name else partial(checkpoint_network, str(init))
 
 
 def _run_custom(args: argparse.Namespace) -> None:
+    init = args.init and resolve(args.init)
     prepared = prepare_custom(
         args.labels,
         args.out,
@@ -112,8 +113,8 @@ def _run_custom(args: argparse.Namespace) -> None:
         pixels=args.pixels,
         flip_pairs=args.flip_pairs,
         skeleton=args.skeleton,
-        model=_model(args.model),
-        init=args.init,
+        model=_model(args.model, init),
+        init=init,
         table=args.table,
         seed=args.seed,
         skip_missing=args.skip_missing,
@@ -139,6 +140,9 @@ def _run_custom(args: argparse.Namespace) -> None:
         print(f"Flipping is off: the names show {cause}. To turn it on, give --flip-pairs LEFT:RIGHT ...")
     train = ["mim", "train", "mmpose", str(prepared.config), "--work-dir", str(args.out / "run")]
     print(f"Train with: {shlex.join(train)}")
+    if prepared.detector_config:
+        train = ["mim", "train", "mmdet", str(prepared.detector_config), "--work-dir", str(args.out / "detector")]
+        print(f"Some photos hold several animals. Try `predict --detector animals`, or train one: {shlex.join(train)}")
 
 
 def _print_kept(labels: Labels, left_out: LeftOut) -> None:

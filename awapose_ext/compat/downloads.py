@@ -59,6 +59,7 @@ def fetch(source: str | Path) -> Path:
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.parent / ".lock"):
             if not path.exists():
+                log.info("Downloading %s", url)
                 torch.hub.download_url_to_file(url, str(path), progress=sys.stderr.isatty())
     except (OSError, HTTPException) as error:
         if torchs.is_file():

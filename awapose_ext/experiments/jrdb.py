@@ -60,6 +60,9 @@ def plan_init(request: Request) -> Plan:
     coco = "COCO" if "coco" in Path(source).name.lower() else "Checkpoint"
     backbone = "ImageNet" if plain.resolved["model"]["backbone"].get("init_cfg") else "From scratch"
     runs = {backbone: plain, f"{coco} + Random": random, f"{coco} + Match": match}
+    if request.dinov2:  # first, since the last row is the one that is shown in detail
+        settings, labels = _data(request) | {"data.boxes": None}, [request.data / "labels"]
+        runs = {"DINOv2": request.dinov2_run("jrdb-dinov2", "jrdb/dinov2.py", settings, labels), **runs}
 
     def report() -> Report:
         arms, frames = {}, {view.stem: list(data.read(view, "test").frames) for view in views}

@@ -19,6 +19,7 @@ class Request:
     out: Path
     data: Path
     tiny: bool = False
+    dinov2: bool = False
     config: Path | None = None
     detector_config: Path | None = None
     folds: Sequence[int] = FOLDS
@@ -44,6 +45,15 @@ class Request:
         """A run of the config that was asked for: the user's, the tiny one, or else the `shipped` one."""
         config = self.config or config_path(f"{Path(shipped).parent}/hrnet-tiny.py" if self.tiny else shipped)
         options = self.cfg_options
+        return Run.plan(
+            name, "mmpose", config, self.runs, settings, inputs=inputs, options=options, launcher=self.launcher
+        )
+
+    def dinov2_run(self, name: str, shipped: str, settings: Mapping[str, object], inputs: Iterable[Path]) -> Run:
+        """A run of a shipped DINOv2 config. Options for the other network and its optimiser are not for this one."""
+        own = ("model.", "codec.", "init.", "optim_wrapper.", "param_scheduler", "load_from")
+        options = [option for option in self.cfg_options if not option.startswith(own)]
+        config = config_path(shipped)
         return Run.plan(
             name, "mmpose", config, self.runs, settings, inputs=inputs, options=options, launcher=self.launcher
         )

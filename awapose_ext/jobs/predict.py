@@ -142,6 +142,7 @@ class _Job:
                 raise _UnreadableError(error) from None
 
         skeleton = self.predictor.skeleton
+        alone = self.predictor.detector is None and self.boxes is None
         tracker = Tracker(skeleton, float(video.rate), video.width if self.predictor.panorama else None)
         with ExitStack() as files:
             writer = files.enter_context(writing_poses(source.json, skeleton, Info(pixels="upright"), digits=_DIGITS))
@@ -151,14 +152,15 @@ class _Job:
                     writing_video(source.drawn, video.width, video.height, video.rate, video.pixel_aspect)
                 )
             later = files.enter_context(_in_background())
-            for number, rgb, found in self.predictor.stream(frames()):
-                poses = tracker.update(found)
+            for number, rgb, found in self.predictor.stream(frames(), video=True):
+                poses = found.with_(track_ids=0) if alone else tracker.update(found)
                 writer.add(Photo(number, f"{source.name}#{number}", video.width, video.height), poses)
                 add_row(poses)
                 if source.drawn:
                     later(lambda *frame: add_frame(self.overlay(*frame)), rgb, poses)
                 self.progress.update()
-        self.report.written.append(Written(source.json, writer.photo_count, writer.pose_count, tracker.track_count))
+        tracks = 1 if alone else tracker.track_count
+        self.report.written.append(Written(source.json, writer.photo_count, writer.pose_count, tracks))
 
 
 def _share_videos(videos: dict[VideoInput, Video], ranks: Ranks) -> list[VideoInput]:

@@ -1,1 +1,1 @@
-"""From a URL or a file to a pose model or a detector."""
+"""From a name, a URL or a file to a pose model or a detector."""

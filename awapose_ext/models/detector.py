@@ -22,7 +22,7 @@ from awapose_ext.errors import InputError, some
 from awapose_ext.geometry import boxes, cylinder
 from awapose_ext.models.building import build_model, building, for_inference, read_config, test_pipeline
 from awapose_ext.models.protocols import Size
-from awapose_ext.plugin.checkpoints import read_checkpoint
+from awapose_ext.plugin.checkpoints import Checkpoint, read_checkpoint
 from awapose_ext.poses import Array
 from awapose_ext.skeletons import Skeleton
 from awapose_ext.skeletons.skeleton import name_key
@@ -30,7 +30,7 @@ from awapose_ext.skeletons.skeleton import name_key
 log = logging.getLogger(__name__)
 
 PEOPLE = ("person", "pedestrian", "human")
-QUADRUPEDS = ("cat", "dog", "horse", "sheep", "cow", "elephant", "bear", "zebra", "giraffe", "animal")
+ANIMALS = ("bird", "cat", "dog", "horse", "sheep", "cow", "elephant", "bear", "zebra", "giraffe", "animal")
 SEAM_OVERLAP = 0.4
 """How far a panorama is continued past each edge, as a share of its height. Anyone twice as wide is still whole."""
 _COARSEST_STRIDE = 64
@@ -38,7 +38,7 @@ _COARSEST_STRIDE = 64
 
 def classes_for(skeleton: Skeleton) -> tuple[str, ...]:
     human = {"left_shoulder", "left_wrist"} <= set(map(name_key, skeleton.keypoints))
-    return PEOPLE if human else (*QUADRUPEDS, skeleton.name)
+    return PEOPLE if human else (*ANIMALS, skeleton.name)
 
 
 def _for_panorama(step: dict[str, Any]) -> Any:
@@ -63,8 +63,7 @@ def _for_panorama(step: dict[str, Any]) -> Any:
 
 class Detector:
     def __init__(self, source: str | Path, config_file: str | Path | None, backend: str, device: torch.device) -> None:
-        checkpoint = read_checkpoint(source)
-        config, trusted = read_config(checkpoint, source, config_file, "mmdet")
+        checkpoint, config, trusted = self._read(source, config_file)
         self.source = source
         with building("mmdet", source):
             if "PoseEstimator" in str(config["model"]["type"]):
@@ -91,6 +90,11 @@ class Detector:
         self._hand_over()
         if backend == "auto" and device.type == "cpu" and hasattr(self.model, "roi_head"):
             speed_up_roi_head(self.model.roi_head, low_precision(device) is not None)
+
+    def _read(self, source: str | Path, config_file: str | Path | None) -> tuple[Checkpoint, dict[str, Any], bool]:
+        """The weights, the config, and whether that is trusted."""
+        checkpoint = read_checkpoint(source)
+        return checkpoint, *read_config(checkpoint, source, config_file, "mmdet")
 
     def _hand_over(self) -> None:
         """The model's own `predict` goes on as usual, but gets its features and dense outputs from the engine."""
@@ -129,13 +133,17 @@ class Detector:
             self.wanted = np.isin(own, list(keys))
         elif len(own) > 1:
             log.warning("%s: none of its classes is known to suit the skeleton, so all are kept", self.source)
+        if len(own) > 1:
+            kept = some(np.array(self.classes)[self.wanted], 12)
+            log.info("The detector keeps these of its %d classes: %s. --classes chooses others.", len(own), kept)
 
     def __call__(self, rgb: Array, panorama: bool) -> Array:
         """(N, 5) x1, y1, x2, y2 and score, not thresholded. At a seam a box may pass either edge, or be doubled."""
+        self._choose_engine((rgb.shape[1], rgb.shape[0]))
+        return self._detect_around(rgb) if panorama else self._detect(rgb, False)
+
+    def _detect_around(self, rgb: Array) -> Array:
         height, width = rgb.shape[:2]
-        self._choose_engine((width, height))
-        if not panorama:
-            return self._detect(rgb, False)
         overlap = min(round(SEAM_OVERLAP * height), width // 2)
         found = self._detect(cylinder.columns(rgb, -overlap, width + overlap), True) - [overlap, 0, overlap, 0, 0]
         # Further out are second views of people, and pieces of them that the padding's own edge has cut.

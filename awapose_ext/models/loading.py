@@ -1,4 +1,4 @@
-"""From a path or a URL to a model."""
+"""From a name, a path or a URL to a model."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -8,23 +8,26 @@ import torch
 from awapose_ext.compat.downloads import fetch
 from awapose_ext.engines.auto import make_engine
 from awapose_ext.errors import InputError
+from awapose_ext.formats.model_index import resolve
 from awapose_ext.models.decoding import Decoder
 from awapose_ext.models.pose_model import PoseModel
 from awapose_ext.models.pose_spec import load_pose_network
 from awapose_ext.models.protocols import BoxFinder
+from awapose_ext.options import is_hub_detector
 from awapose_ext.skeletons import Skeleton
 
 
 def load_pose_model(source: str, config: str | Path | None, backend: str, device: torch.device) -> PoseModel:
+    source = resolve(source)
     if (path := fetch(source)).suffix.lower() == ".onnx":
         from awapose_ext.models.onnx_file import load_onnx  # a GPU machine may lack onnx
 
         if config is not None:
             raise InputError(f"{source}: an ONNX file holds its own settings; leave out --pose-config")
         return load_onnx(path, backend)
-    network, spec, structure = load_pose_network(source, config)
+    network, spec, structure, growth = load_pose_network(source, config)
     engine, decoder = make_engine(network, backend, device, structure), Decoder(network.head, spec)
-    return PoseModel(source, spec, engine, decoder, network.nest, lambda: network.digest + structure, device)
+    return PoseModel(source, spec, engine, decoder, network.nest, lambda: network.digest + structure, device, growth)
 
 
 def load_detector(
@@ -35,9 +38,19 @@ def load_detector(
     skeleton: Skeleton,
     classes: Collection[str] | None = None,
 ) -> BoxFinder:
-    """It finds those `classes`, or by default the people or the quadrupeds that the skeleton is for."""
-    from awapose_ext.models.detector import Detector, classes_for  # importing mmdet takes a second
+    """It finds those `classes`, or by default the people or the animals that its name or the skeleton is for."""
+    from awapose_ext.models import detector as stock  # importing mmdet takes a second
 
-    detector = Detector(source, config, backend, device)
-    detector.keep_classes(classes or classes_for(skeleton), required=bool(classes))
-    return detector
+    wanted, detector = stock.classes_for(skeleton), None
+    if is_hub_detector(source):
+        from awapose_ext.models.hub_detector import DETR, HubDetector
+
+        if config is not None:
+            raise InputError(f"{source}: needs no config; leave out --detector-config")
+        named = {"people": stock.PEOPLE, "animals": stock.ANIMALS}
+        wanted, is_folder = named.get(source, wanted), source not in named
+        # A scene's people are often small. An animal is usually what the picture is of.
+        detector = HubDetector(source if is_folder else DETR, backend, device, 800 if wanted == stock.PEOPLE else 600)
+    found = detector or stock.Detector(resolve(source, "mmdet"), config, backend, device)
+    found.keep_classes(classes or wanted, required=bool(classes))
+    return found

@@ -50,6 +50,7 @@ class PoseModel:
     nest: Callable[[Sequence[Tensor]], Any]
     digest: Callable[[], str]
     device: torch.device
+    box_growth: float | None
 
     @cached_property
     def _kept(self) -> list[int]:

@@ -11,8 +11,16 @@ from awapose_ext.engines.network import Network
 from awapose_ext.errors import InputError
 from awapose_ext.limits import MAX_CROP_SIDE
 from awapose_ext.models.building import build_model, building, check_top_down, for_inference, read_config, test_pipeline
-from awapose_ext.plugin.checkpoints import is_awa_authors, read_checkpoint, skeleton_of, skeleton_of_config
+from awapose_ext.plugin.checkpoints import (
+    BOX_GROWTH,
+    Checkpoint,
+    is_awa_authors,
+    read_checkpoint,
+    skeleton_of,
+    skeleton_of_config,
+)
 from awapose_ext.skeletons import Skeleton
+from awapose_ext.tracking.search import USUAL_GROWTH, checked_growth
 
 _LEAVE_PIXELS_ALONE = {"LoadImage", "PackPoseInputs", "GenerateTarget", "KeypointConverter"}
 
@@ -70,8 +78,18 @@ def _skeleton(config: dict[str, Any], source: object, trusted: bool) -> Skeleton
     )
 
 
-def load_pose_network(source: str | Path, config_file: str | Path | None) -> tuple[Network, PoseSpec, str]:
-    """A checkpoint's network, its spec, and a text that stands for its structure."""
+def _box_growth(checkpoint: Checkpoint, config: Mapping[str, Any]) -> float | None:
+    if BOX_GROWTH in checkpoint["meta"]:
+        return checked_growth(checkpoint["meta"][BOX_GROWTH])
+    data = config.get("data")
+    may_be_whole = isinstance(data, dict) and data.get("boxes") in ("image", "auto")
+    return None if may_be_whole or is_awa_authors(checkpoint) else USUAL_GROWTH
+
+
+def load_pose_network(
+    source: str | Path, config_file: str | Path | None
+) -> tuple[Network, PoseSpec, str, float | None]:
+    """A checkpoint's network, its spec, a text that stands for its structure, and its `PoseEstimator.box_growth`."""
     checkpoint = read_checkpoint(source)
     if config_file is None and is_awa_authors(checkpoint):
         config_file = shipped.config_path("awa/hrnet-w48.py")
@@ -90,4 +108,5 @@ def load_pose_network(source: str | Path, config_file: str | Path | None) -> tup
             test_cfg={**(settings.get("test_cfg") or {}), "output_heatmaps": False},
             **_crop(test_pipeline(config), source),
         )
-    return Network(model, getattr(model.head, "pose_head", model.head)), spec, repr(settings)
+    growth = _box_growth(checkpoint, config)
+    return Network(model, getattr(model.head, "pose_head", model.head)), spec, repr(settings), growth

@@ -42,6 +42,10 @@ class PoseEstimator(Model, Protocol):
         """How it crops and decodes. Its `repr` is part of `Predictor.fingerprint`."""
 
     @property
+    def box_growth(self) -> float | None:
+        """Its training boxes' size over their keypoints' extent. With None it is never searched with."""
+
+    @property
     def batch_size(self) -> int:
         """How many subjects are worth waiting for."""
 

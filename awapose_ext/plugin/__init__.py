@@ -18,7 +18,7 @@ def _register(module: str, registries: tuple[str, ...]) -> Callable[[ModuleType]
 REGISTRATIONS = (
     (
         "mmpose.registry",
-        _register("awapose_ext.plugin.pose", ("DATASETS", "DATA_SAMPLERS", "TRANSFORMS", "METRICS", "HOOKS")),
+        _register("awapose_ext.plugin.pose", ("DATASETS", "DATA_SAMPLERS", "TRANSFORMS", "MODELS", "METRICS", "HOOKS")),
     ),
-    ("mmdet.registry", _register("awapose_ext.plugin.detection", ("DATASETS", "TRANSFORMS", "HOOKS"))),
+    ("mmdet.registry", _register("awapose_ext.plugin.detection", ("DATASETS", "DATA_SAMPLERS", "TRANSFORMS", "HOOKS"))),
 )

@@ -18,6 +18,8 @@ Checkpoint = dict[str, Any]
 VERSION = 1
 HEAD = ("head.final_layer.weight", "head.final_layer.bias")
 """The last convolution: one row for each keypoint."""
+BOX_GROWTH = "box_growth"
+"""In `meta`: see `search.box_growth`. None for a model of whole images."""
 _AUTHORS = "awa_authors"
 _DATASET_TYPES = {
     "AwAPoseDataset": AWA,

@@ -1,9 +1,11 @@
 """Faster training steps under the stock runner, for the same model and the same checkpoints."""
 
+import socket
 import time
 from typing import Any
 
 import torch
+from mmengine.dist import all_gather_object
 from mmengine.hooks import Hook
 from mmengine.model import is_model_wrapper
 from mmengine.optim import AmpOptimWrapper, OptimWrapper
@@ -15,6 +17,7 @@ from awapose_ext.engines.precision import in_low_precision, low_precision, preci
 from awapose_ext.errors import InputError
 from awapose_ext.formats.images import lift_pillows_limit
 from awapose_ext.plugin.fast_trunk import FastTrunk, can_compile
+from awapose_ext.plugin.job_memory import memory_limit
 from awapose_ext.plugin.loss_scaling import scale_losses
 
 _TIMED_STEPS = range(3, 8)
@@ -33,7 +36,8 @@ class FastTrainingHook(Hook):
 
     Args:
         compile: By default the backbone is compiled on a GPU, if the rest of the run will repay it.
-        cache_gb: The most temporary space for decoded photos on each machine. See `image_cache.default_budget`.
+        cache_gb: The most temporary space for decoded photos on each machine, and the most memory for a frozen
+            backbone's features in each rank.
         precision: 'bfloat16', 'float16' or 'float32'. By default the first that the device computes in itself.
     """
 
@@ -80,9 +84,18 @@ class FastTrainingHook(Hook):
 
     def _speed_up_pose(self, model: Any, runner: Any) -> None:
         from awapose_ext.plugin.pose.fast_input import speed_up_input
+        from awapose_ext.plugin.pose.feature_cache import FeatureCache
 
-        model.extract_feat = self.trunk = FastTrunk(model, self.device, self.low, torch.contiguous_format)
         budget = None if self.cache_gb is None else int(self.cache_gb * 1e9)
+        if FeatureCache.suits(model, runner.train_dataloader.dataset):
+            # The photo cache may take half of the job's memory, so the ranks' features get half of the rest.
+            ranks = all_gather_object(host := socket.gethostname()).count(host)
+            model.extract_feat = FeatureCache(
+                model, self.low, memory_limit() // 4 // ranks if budget is None else budget
+            )
+            self._lower_in_training(model.head.body)
+        else:
+            model.extract_feat = self.trunk = FastTrunk(model, self.device, self.low, torch.contiguous_format)
         speed_up_input(runner.train_dataloader, model.data_preprocessor, budget)
         _restart_workers(runner.train_loop)
         model.train_cfg["compute_acc"] = False  # it copies every heatmap to the CPU; validation has the score
@@ -91,8 +104,11 @@ class FastTrainingHook(Hook):
         """A third of Faster R-CNN's arithmetic is in the proposal head's convolution."""
         model.extract_feat = self.trunk = FastTrunk(model, self.device, self.low, torch.preserve_format)
         if head := getattr(model, "rpn_head", None):
-            plain, fast = head.forward, in_low_precision(head.forward, self.device, self.low)
-            head.forward = lambda features: (fast if model.training else plain)(features)
+            self._lower_in_training(head)
+
+    def _lower_in_training(self, module: Any) -> None:
+        plain, fast = module.forward, in_low_precision(module.forward, self.device, self.low)
+        module.forward = lambda features: (fast if module.training else plain)(features)
 
     def before_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None) -> None:
         if self.trunk is None:

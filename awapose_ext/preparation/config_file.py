@@ -14,15 +14,17 @@ from awapose_ext.preparation.prepared_set import SKELETON_FILE
 from awapose_ext.shipped import config_path
 from awapose_ext.urls import is_url
 
-MODELS = ("tiny", "w48")
+MODELS = {"dinov2": "dinov2", "dinov2-base": "dinov2-base", "tiny": "hrnet-tiny", "w48": "hrnet-w48"}
+"""Each one's config in custom/. The first is the default."""
 _FLIP_TEST = "dict(flip_test=__here.has_flip_pairs)"
 
 
 @dataclass(frozen=True)
 class OwnNetwork:
-    """The top-level settings that put a network from the user's config file in the place of HRNet-W48."""
+    """The top-level settings that put another network in the place of the one that `recipe`, a key of `MODELS`, has."""
 
     name: str
+    recipe: str
     settings: Mapping[str, Any]
     targets: Mapping[str, Any] | None
     """The pipeline's step that makes the targets, where that is not the codec alone."""
@@ -79,15 +81,22 @@ def start_line(init: str | None, table: Path | None, out: Path) -> str:
     return f"init = dict(checkpoint={checkpoint}, table={table and _file(table, out)})\n"
 
 
-def config_text(model: str | OwnNetwork, keypoint_count: int) -> str:
-    """`model` is one of `MODELS`."""
-    base = f"custom/hrnet-{model if isinstance(model, str) else 'w48'}.py"
-    text = (
+def _opening(base: str, data: str = "") -> str:
+    return (
         "# Written by `awapose prepare custom`. Settings added here override those of the base config.\n"
-        f'_base_ = [__import__("awapose_ext").shipped_config("{base}")]\n'
+        f'_base_ = [__import__("awapose_ext").shipped_config("custom/{base}.py")]\n'
         '__here = __import__("awapose_ext").ConfigFolder()  # this folder, wherever it is moved\n'
-        "data = dict(root=__here.path())\n"
+        f"data = dict(root=__here.path(){data})\n"
     )
+
+
+def detector_text() -> str:
+    return _opening("faster-rcnn-r18")
+
+
+def config_text(model: str | OwnNetwork, keypoint_count: int, crops: bool) -> str:
+    """`model` is one of `MODELS`. `crops` is whether prediction can find the animal's box from its keypoints."""
+    text = _opening(MODELS[model if isinstance(model, str) else model.recipe], ', boxes="labels"' * crops)
     if isinstance(model, str):
         return text + f"model = dict(head=dict(out_channels={keypoint_count}), test_cfg={_FLIP_TEST})\n"
     text += f"\n# The network of {_literal(model.name)}\n"
@@ -100,5 +109,13 @@ def config_text(model: str | OwnNetwork, keypoint_count: int) -> str:
 
 def _assignment(name: str, settings: Mapping[str, Any]) -> str:
     """In place of the base's, and one key a line."""
-    lines = "".join(f"    {key}={_literal(value)},\n" for key, value in settings.items())
-    return f"{name} = dict(\n    _delete_=True,\n{lines})\n"
+    lines = "".join(
+        f"    {_literal(key)}: {_literal(value)},\n" for key, value in {"_delete_": True, **settings}.items()
+    )
+    return f"{name} = {{\n{lines}}}\n"
+
+
+def earlier_model(out: Path) -> str:
+    """The model that the folder was prepared for, so that its runs can go on. In a new folder, the default."""
+    text = (out / "config.py").read_bytes() if (out / "config.py").is_file() else b""
+    return next((name for name, base in MODELS.items() if f"custom/{base}.py".encode() in text), next(iter(MODELS)))

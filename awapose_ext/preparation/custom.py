@@ -8,7 +8,7 @@ from pathlib import Path
 from awapose_ext.errors import InputError, some
 from awapose_ext.formats.labels import Labels
 from awapose_ext.formats.skeleton_file import encode_skeleton, load_skeleton, read_skeleton
-from awapose_ext.preparation.config_file import OwnNetwork, config_text, start_line
+from awapose_ext.preparation.config_file import OwnNetwork, config_text, detector_text, earlier_model, start_line
 from awapose_ext.preparation.custom_labels import gather
 from awapose_ext.preparation.folder import earlier_set, write_folder
 from awapose_ext.preparation.outcome import LeftOut
@@ -17,6 +17,7 @@ from awapose_ext.preparation.prepared_set import SKELETON_FILE, fit_skeleton
 from awapose_ext.preparation.splits import Split, complete_split
 from awapose_ext.skeletons import Skeleton
 from awapose_ext.skeletons.sides import infer_pairs, parse_pairs
+from awapose_ext.tracking.search import box_growth
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +33,7 @@ class PreparedCustom:
     left_out: LeftOut
     unpaired: list[str]
     config: Path
+    detector_config: Path | None
 
 
 def prepare_custom(
@@ -43,7 +45,7 @@ def prepare_custom(
     pixels: Pixels | None = None,
     flip_pairs: Sequence[str] | None = None,
     skeleton: str | Path | None = None,
-    model: str | Callable[[int], OwnNetwork] = "tiny",
+    model: str | Callable[[int], OwnNetwork] | None = None,
     init: str | None = None,
     table: Path | None = None,
     seed: int = 0,
@@ -52,12 +54,15 @@ def prepare_custom(
 ) -> PreparedCustom:
     """Write `out/{all,train,val,test}.json`, `out/skeleton.json` and `out/config.py`.
 
+    Where photos hold several animals, it also writes `out/detector.py`.
+
     Args:
         files: COCO keypoint files or DeepLabCut CSV files of one skeleton.
         images: The photos' folder. By default they are looked for around each label file.
         flip_pairs: 'LEFT:RIGHT' texts; none at all turns flipping off. By default they are inferred from the names.
         skeleton: A skeleton file with the sigmas, edges and flip pairs for these keypoints.
-        model: One of `MODELS`, or a function from the number of keypoints to the network.
+        model: One of `MODELS`, or a function from the number of keypoints to the network. By default it is the
+            one that the folder was prepared for, or else DINOv2.
         init: The path or URL of a checkpoint to start from, and `table` a correspondence file for it.
     """
     if images and not images.is_dir():
@@ -75,17 +80,23 @@ def prepare_custom(
     labels = labels.with_info(own_skeleton=chosen is not None or None)
     _warn_if_thin(labels, split)
 
-    config = config_text(model if isinstance(model, str) else model(len(final)), len(final)) + start
+    network = model(len(final)) if callable(model) else model or earlier_model(out)
+    config = config_text(network, len(final), crops=box_growth(labels.poses[labels.posed]) is not None) + start
+    editable = {SKELETON_FILE: encode_skeleton(final), "config.py": config.encode()}
+    if several := len(labels.poses) > len(labels.photos):
+        editable["detector.py"] = detector_text().encode()
     write_folder(
         out,
         labels,
         {f"{name}.json": (ids, dict(split=name)) for name, ids in split.items()},
         files,
-        editable={SKELETON_FILE: encode_skeleton(final), "config.py": config.encode()},
+        editable=editable,
         reads=[table] if table else [],
         overwrite=overwrite,
     )
-    return PreparedCustom(labels, split, left_out, unpaired, out / "config.py")
+    return PreparedCustom(
+        labels, split, left_out, unpaired, out / "config.py", out / "detector.py" if several else None
+    )
 
 
 def _edited_skeleton(out: Path, labels: Labels) -> Skeleton | None:

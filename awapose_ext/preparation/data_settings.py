@@ -34,6 +34,7 @@ class PreparedData(msgspec.Struct, forbid_unknown_fields=True):
         images: The photos' folder, if they have moved since `prepare`.
         boxes: Crop to the 'labels' boxes, or take the whole 'image'. For 'auto', see `PreparedSet.best_boxes`.
         flip: Whether training mirrors photos. By default it does if the skeleton has flip pairs.
+        rotation: Whether training turns animals as its pipeline says, or by 'any' angle. 'auto' goes by the labels.
         train, val, test: A label file to use for that split in place of the folder's.
     """
 
@@ -43,6 +44,7 @@ class PreparedData(msgspec.Struct, forbid_unknown_fields=True):
     images: str | None = None
     boxes: Literal["labels", "image", "auto"] = "labels"
     flip: bool | None = None
+    rotation: Literal["mild", "any", "auto"] = "mild"
     train: str | None = None
     val: str | None = None
     test: str | None = None

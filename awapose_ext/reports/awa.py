@@ -38,6 +38,7 @@ def awa_report(
     *,
     data_set: Labels | None = None,
     training: Sequence[Section] = (),
+    rivals: Mapping[str, Mapping[str, Evaluation]] = {},
 ) -> Report:
     """Report one or more evaluations, by name, of the same skeleton.
 
@@ -45,6 +46,7 @@ def awa_report(
         prepared: The label file of each evaluation, for its photos.
         data_set: The labels to count. By default they are those of the first evaluation.
         training: Sections about how the models were trained.
+        rivals: By name, other models on the same folds. Each adds a row of its overall scores to the table.
     """
     labels = next(iter(folds.values())).labels
     info, data_set = labels.info, data_set or labels
@@ -53,6 +55,10 @@ def awa_report(
 
     summaries = {name: evaluation.summary() for name, evaluation in folds.items()}
     mean, spread = _over_folds([{**s["keypoints"], "overall": s["overall"]} for s in summaries.values()])
+    rows, deviations = {}, {}
+    for name, own in rivals.items():
+        scores = _over_folds([{"overall": evaluation.summary()["overall"]} for evaluation in own.values()])
+        rows[f"overall, {name}"], deviations[f"overall, {name}"] = (each["overall"] for each in scores)
     pooled = _pooled(list(folds.values()))
     counts = photo_counts(data_set)
     notes = ["PCKB is the rule of the AwA-Pose authors' code. PCKB-eq1 is their Equation 1, in image pixels."]
@@ -65,7 +71,11 @@ def awa_report(
         notes.append(f"{missed:,} animals have no prediction, so that all of their points are wrong.")
 
     sections = [
-        Section("PCKB by keypoint", notes, _keypoint_table(mean, spread if len(folds) > 1 else {}, paper)),
+        Section(
+            "PCKB by keypoint",
+            notes,
+            _keypoint_table({**mean, **rows}, {**spread, **deviations} if len(folds) > 1 else {}, paper),
+        ),
         *([_fold_section(folds, summaries)] if len(folds) > 1 else []),
         _threshold_section(folds, paper),
         _species_section(pooled, labels),
@@ -87,6 +97,7 @@ def awa_report(
         **{key: pooled[key] for key in ("species", "species_by_keypoint")},
         "folds": {name: {key: s[key] for key in ("overall", "keypoints", "matching")} for name, s in summaries.items()},
         "photo_counts": counts,
+        **({"other_models": rows} if rows else {}),
         **({"paper": paper} if paper else {}),
     }
     headline = {
@@ -141,8 +152,11 @@ def _keypoint_table(mean: Scores, spread: Scores, paper: Scores) -> Table:
             parts.append((Column(f"{measure} sd", measure, "sd"), spread, measure))
         if measure in paper.get("overall", ()):
             parts.append((Column(f"{measure} paper", measure, "paper", published=True, digits=2), paper, measure))
-    rows: list[list[Cell]] = [[name, *(scores[name][measure] for _, scores, measure in parts)] for name in mean]
-    return Table([Column("keypoint"), *(column for column, _, _ in parts)], rows[:-1], rows[-1])
+    rows: dict[str, list[Cell]] = {
+        name: [name, *(scores.get(name, {}).get(measure) for _, scores, measure in parts)] for name in mean
+    }
+    total = rows.pop("overall")
+    return Table([Column("keypoint"), *(column for column, _, _ in parts)], list(rows.values()), total)
 
 
 def _fold_section(folds: Mapping[str, Evaluation], summaries: Mapping[str, Any]) -> Section:

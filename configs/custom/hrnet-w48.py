@@ -14,7 +14,7 @@ train_dataloader = dict(
     batch_size=20,
     dataset=dict(
         pipeline=[
-            dict(type="RandomWholeImage", prob=0.3),
+            dict(type="RandomWholeImage", prob=0.3, widest=4),
             dict(type="GetBBoxCenterScale"),
             dict(
                 type="RandomHalfBody",

@@ -76,7 +76,7 @@ def test_predict_finishes_the_rest_and_splits_to_the_same_files(awapose, jrdb_ro
     (tmp_path / "in/zebra.png").write_text("not a picture")
     assert "zebra.png: is not a JPEG" in awapose(*command, tmp_path / "one", ok=False, env=ENV).stderr
     files = sorted((tmp_path / "one").glob("*.*"))
-    assert len(files) == 5
+    assert len(files) == 6
     for path in files:
         assert path.read_bytes() == (tmp_path / "two" / path.name).read_bytes(), path.name
     assert len(COCO(tmp_path / "one/poses.json").anns) == len(list(tmp_path.glob("two/drawn/*.jpg"))) == 70

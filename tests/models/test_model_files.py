@@ -76,10 +76,10 @@ def test_stock_detectors_give_stock_boxes_of_the_classes_that_suit(name, tmp_pat
     found = detector(RGB, panorama=False)
     assert len(found) > 0
     np.testing.assert_allclose(found, np.column_stack([stock.bboxes, stock.scores]), atol=0.01)
-    for skeleton, labels in ((JRDB, [0]), (COCO, [0]), (AWA, list(range(15, 24)))):
+    for skeleton, labels in ((JRDB, [0]), (COCO, [0]), (AWA, list(range(14, 24)))):
         detector.keep_classes(classes_for(skeleton), required=False)
         assert np.flatnonzero(detector.wanted).tolist() == labels
-    assert len(detector(RGB, panorama=False)) == np.isin(stock.labels, range(15, 24)).sum()
+    assert len(detector(RGB, panorama=False)) == np.isin(stock.labels, range(14, 24)).sum()
     assert Detector(path, None, "auto", CPU)(RGB, panorama=True).shape[1] == 5
 
 

@@ -1,6 +1,18 @@
 """What MMPose's registries import."""
 
-from awapose_ext.plugin import checkpoint_hook, fast_training
-from awapose_ext.plugin.pose import datasets, hooks, metrics, sampler, transforms
+from awapose_ext.plugin import checkpoint_hook, fast_training, hub, sized_epochs
+from awapose_ext.plugin.pose import datasets, dinov2, hooks, metrics, sampler, token_head, transforms
 
-__all__ = ["checkpoint_hook", "datasets", "fast_training", "hooks", "metrics", "sampler", "transforms"]
+__all__ = [
+    "checkpoint_hook",
+    "datasets",
+    "dinov2",
+    "fast_training",
+    "hooks",
+    "hub",
+    "metrics",
+    "sampler",
+    "sized_epochs",
+    "token_head",
+    "transforms",
+]

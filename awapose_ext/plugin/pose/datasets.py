@@ -6,6 +6,7 @@ split people at the seam.
 """
 
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -22,7 +23,9 @@ from awapose_ext.formats.jrdb_poses import PoseLabels
 from awapose_ext.geometry import boxes, crops, cylinder
 from awapose_ext.poses import Poses
 from awapose_ext.preparation.data_settings import FRAMES_PER_VIEW, JRDBData, PreparedData, checked
+from awapose_ext.preparation.directions import faces_any_way
 from awapose_ext.skeletons import AWA, JRDB, Skeleton
+from awapose_ext.tracking import search
 from awapose_ext.tracking.selection import DETECTION_THRESHOLD, select_boxes
 
 _SAMPLE_META = ("dataset_name", "upper_body_ids", "lower_body_ids", "flip_pairs", "flip_indices", "skeleton_links")
@@ -48,6 +51,12 @@ class PosesDataset(BaseDataset):
         if self.test_mode:  # for the metric. A training set's meta-info goes into checkpoints, so it has no paths.
             self._metainfo["labels"] = dict(labels_meta)
 
+    whole_images = False
+
+    @cached_property
+    def box_growth(self) -> float | None:
+        return None if self.whole_images else search.box_growth(self.poses)
+
     def load_data_list(self) -> range:
         return range(len(self.poses))
 
@@ -58,6 +67,7 @@ class PosesDataset(BaseDataset):
             id=int(poses.ids[row]),
             img_id=image_id,
             sample_idx=idx % len(self),
+            dataset_size=len(self),
             bbox=poses.boxes[one].astype(np.float32),
             bbox_score=poses.pose_scores[one].astype(np.float32),
             keypoints=poses.keypoints[one].astype(np.float32),
@@ -96,10 +106,14 @@ class PreparedPoseDataset(PosesDataset):
         path = Path(settings.root, ann_file) if ann_file else settings.label_file(split)
         prepared = settings.open(path, str(Path(settings.root, data_prefix["img"])) if data_prefix else None)
         self.check_skeleton(prepared.skeleton, path)
-        poses = prepared.subjects(settings.chosen_boxes(path))
+        poses = prepared.subjects(chosen := settings.chosen_boxes(path))
+        self.whole_images = chosen == "image"
         _report_dropped(len(prepared.labels.poses) - len(poses), path, "without a box or a visible point")
         may_flip = bool(prepared.skeleton.flip_pairs) if settings.flip is None else settings.flip
-        images = {i: dict(sample, may_flip=may_flip) for i, sample in prepared.samples().items()}
+        turns = faces_any_way(poses) if settings.rotation == "auto" else settings.rotation == "any"
+        if turns and split == "train":
+            print_log(f"{path}: the animals face any way, so training turns them by any angle", "current")
+        images = {i: dict(sample, may_flip=may_flip, any_direction=turns) for i, sample in prepared.samples().items()}
         super().__init__(poses, images, prepared.skeleton, dict(file=str(path)), **options)
 
     def check_skeleton(self, skeleton: Skeleton, path: Path) -> None:

@@ -12,7 +12,7 @@ from awapose_ext.plugin.pose.datasets import PosesDataset
 from awapose_ext.plugin.pose.image_cache import RecentImages, shared_by_ranks
 from awapose_ext.plugin.pose.sampler import FrameWindowSampler
 from awapose_ext.plugin.pose.targets import HeatmapTargets
-from awapose_ext.plugin.pose.transforms import LoadCrop
+from awapose_ext.plugin.pose.transforms import LoadCrop, RepeatedViews
 
 
 def speed_up_input(loader: DataLoader[Any], preprocessor: Any, cache_bytes: int | None = None) -> None:
@@ -22,7 +22,8 @@ def speed_up_input(loader: DataLoader[Any], preprocessor: Any, cache_bytes: int 
         print_log(f"{type(dataset).__name__} is not one of awapose_ext's, so its pipeline is left as it is", "current")
         return
     steps = dataset.pipeline.transforms
-    for crop in (step for step in steps if isinstance(step, LoadCrop)):
+    inner = [each for step in steps if isinstance(step, RepeatedViews) for each in step.steps.transforms]
+    for crop in (step for step in (*steps, *inner) if isinstance(step, LoadCrop)):
         _decode_once(crop, loader, dataset, cache_bytes)
     encode, pack = steps[-2:]
     plain = type(encode) is GenerateTarget and not encode.use_dataset_keypoint_weights

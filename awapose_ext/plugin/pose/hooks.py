@@ -10,9 +10,11 @@ from mmpose.registry import HOOKS
 
 from awapose_ext.compat.kept_load_from import first_load_from
 from awapose_ext.errors import InputError, some
-from awapose_ext.plugin.checkpoints import HEAD, Checkpoint, normalise, skeleton_of
+from awapose_ext.formats.model_index import resolve
+from awapose_ext.plugin.checkpoints import BOX_GROWTH, HEAD, Checkpoint, normalise, skeleton_of
 from awapose_ext.plugin.fast_training import bare_model
 from awapose_ext.plugin.pose import nearest_match
+from awapose_ext.plugin.pose.datasets import PosesDataset
 from awapose_ext.preparation.data_settings import checked
 from awapose_ext.skeletons import Skeleton
 
@@ -21,7 +23,7 @@ class InitSettings(msgspec.Struct, forbid_unknown_fields=True):
     """The `init` block of a config.
 
     Attributes:
-        checkpoint: A path or URL to start from. Unlike `load_from`, `--resume` does not clear it.
+        checkpoint: A path, URL or name in the zoo to start from. Unlike `load_from`, `--resume` does not clear it.
         head: Whether the last convolution starts from its nearest 'match', or at 'random'.
         table: A correspondence file, or the table itself. By default the shipped one, or else equal names.
         source: The checkpoint's skeleton, by name or file, if it does not say so itself.
@@ -60,13 +62,16 @@ def _check_same(found: Skeleton, runner: Any) -> None:
 
 @HOOKS.register_module()
 class SkeletonCheckHook(Hook):
-    """Stop if a head for other keypoints is about to be loaded unconverted, or has another number of channels."""
+    """Stop if a head for other keypoints is about to be loaded unconverted, or has another number of channels.
+
+    It also notes in each checkpoint how its training crops were framed, for prediction without a detector.
+    """
 
     priority = "VERY_LOW"
 
     def before_run(self, runner: Any) -> None:
         skeleton, head = _data_skeleton(runner), bare_model(runner).head
-        if type(head).__name__ == "HeatmapHead" and head.out_channels % len(skeleton):
+        if type(head).__name__ in ("HeatmapHead", "TokenHeatmapHead") and head.out_channels % len(skeleton):
             raise InputError(
                 f"the head has {head.out_channels} channels, but the data has {len(skeleton)} keypoints; "
                 f"set model.head.out_channels={len(skeleton)}"
@@ -76,6 +81,10 @@ class SkeletonCheckHook(Hook):
         normalise(checkpoint, _loaded_name(runner))
         if found := skeleton_of(checkpoint, _loaded_name(runner)):
             _check_same(found, runner)
+
+    def before_save_checkpoint(self, runner: Any, checkpoint: Checkpoint) -> None:
+        if isinstance(dataset := runner.train_dataloader.dataset, PosesDataset):
+            checkpoint["meta"][BOX_GROWTH] = dataset.box_growth
 
 
 @HOOKS.register_module()
@@ -105,7 +114,7 @@ class NearestMatchInitHook(Hook):
             runner._resume, runner._load_from = False, first_load_from(runner.cfg)
         self.initialising = not runner._resume
         if self.initialising:
-            runner._load_from = runner._load_from or self.settings.checkpoint
+            runner._load_from = runner._load_from or (self.settings.checkpoint and resolve(self.settings.checkpoint))
         if runner._resume or runner._load_from:
             model.backbone.init_cfg = None  # do not download weights that are about to be replaced
 

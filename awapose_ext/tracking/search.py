@@ -1,0 +1,128 @@
+"""Finding one subject with a pose model alone. A model that was trained on crops is precise only in one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import ceil
+
+import numpy as np
+
+from awapose_ext.geometry import boxes, cylinder
+from awapose_ext.poses import Array, Poses
+
+USUAL_GROWTH = 1.2
+"""For a model that does not say."""
+_MOST_GROWTH = 3.0
+"""Past this, the keypoints are too small a part of the subject to say where its box is."""
+_SURE = 0.45
+_HOPELESS = 0.1
+_CLEARLY_BETTER = 1.25
+_WINDOWS = (2.5, 6)
+"""How many times smaller than the image the windows are, in which a small subject is looked for."""
+_SMALLEST_WINDOW = 96
+_SMALLEST_BOX = 12
+_SETTLED_IOU = 0.8
+_MOST_CROPS = 3
+_FRAMES_BETWEEN_SEARCHES = 25
+
+Estimate = Callable[[Array], tuple[Array, Array]]
+"""From (N, 4) boxes in the image to (N, K, 2) keypoints and (N, K) confidences."""
+
+
+def box_growth(labels: Poses) -> float | None:
+    """The usual ratio of a box's longer side to that of its labelled keypoints, if that is a guide."""
+    sample = labels[:: len(labels) // 5000 + 1]
+    extents = boxes.sizes(boxes.around(sample.keypoints, sample.scores > 0)).max(axis=1, initial=0)
+    ratios = boxes.sizes(sample.boxes).max(axis=1, initial=0) / np.fmax(extents, 1e-6)
+    return checked_growth(float(np.median(ratios))) if len(ratios) else None
+
+
+def checked_growth(value: object) -> float | None:
+    return float(value) if isinstance(value, int | float) and 0 < value <= _MOST_GROWTH else None
+
+
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    """A (4,) box, and the (K, 2) keypoints and (K,) confidences found in it."""
+
+    box: Array
+    keypoints: Array
+    scores: Array
+
+    @property
+    def confidence(self) -> float:
+        """Of the better half of the keypoints, since the others may be hidden."""
+        return float(np.sort(self.scores)[len(self.scores) // 2 :].mean())
+
+    def next_box(self, growth: float) -> Array:
+        """Around the confident keypoints, as the training boxes were."""
+        tight = boxes.around(self.keypoints, self.scores >= min(self.confidence, self.confidence / 3))
+        extent = boxes.sizes(tight).max()
+        # One step shrinks it only so far: a model that has seen nothing puts all points in one place.
+        side = max(growth * extent, boxes.sizes(self.box).max() / 8, _SMALLEST_BOX)
+        return tight + max(side - extent, 1) / 2 * np.array([-1, -1, 1, 1])
+
+
+def _best(estimate: Estimate, regions: Array) -> Sighting:
+    return max(map(Sighting, regions, *estimate(regions)), key=lambda sighting: sighting.confidence)
+
+
+def _close_in(estimate: Estimate, box: Array, growth: float) -> Sighting:
+    """Pose the subject in a box, and again in the box of that pose, until the two agree."""
+    for _ in range(_MOST_CROPS):
+        sighting = _best(estimate, box[None])
+        box = sighting.next_box(growth)
+        if cylinder.iou(box, sighting.box, None) >= _SETTLED_IOU or sighting.confidence < _HOPELESS:
+            break
+    return sighting
+
+
+def _windows(width: int, height: int, side: float) -> Array:
+    """(N, 4) squares that cover the image. The model's own padding makes them overlap."""
+    across, down = (np.linspace(0, max(length - side, 0), ceil(length / side - 1e-9)) for length in (width, height))
+    corners = np.stack(np.meshgrid(across, down), axis=-1).reshape(-1, 2)
+    return np.hstack([corners, np.minimum(corners + side, (width, height))])
+
+
+def find(estimate: Estimate, size: tuple[int, int], growth: float, in_windows: bool = True) -> Sighting:
+    """Look in the whole image of this width and height, and then, while unsure, in ever smaller windows.
+
+    If nothing looks like the subject, the result is the whole image's.
+    """
+    best = whole = _best(estimate, np.array([[0.0, 0.0, *size]]))
+    if (near := _close_in(estimate, whole.next_box(growth), growth)).confidence >= whole.confidence / _CLEARLY_BETTER:
+        best = near
+    for side in (max(size) / times for times in _WINDOWS if in_windows):
+        if best.confidence >= _SURE or side < _SMALLEST_WINDOW:
+            break
+        other = _close_in(estimate, _best(estimate, _windows(*size, side)).next_box(growth), growth)
+        if other.confidence > _CLEARLY_BETTER * best.confidence:
+            best = other
+    return best if best.confidence >= _HOPELESS else whole
+
+
+class Follower:
+    """Follows the subject from frame to frame, and searches again when it is lost."""
+
+    def __init__(self, growth: float) -> None:
+        self.growth = growth
+        self.last: Sighting | None = None
+        self.usual = 0.0
+        self.since_search = _FRAMES_BETWEEN_SEARCHES
+
+    def __call__(self, estimate: Estimate, size: tuple[int, int]) -> Sighting:
+        self.since_search += 1
+        followed = self.last and _close_in(estimate, self.last.next_box(self.growth), self.growth)
+        lost = followed is None or followed.confidence < self.usual / 2
+        # Windows are dear, so an empty scene gets them only now and then. So does a doubtful subject: it may be a rock.
+        due = self.since_search >= _FRAMES_BETWEEN_SEARCHES
+        best = followed
+        if lost or (due and self.usual < _SURE):
+            thorough = due or (lost and self.usual >= _SURE)
+            found = find(estimate, size, self.growth, thorough)
+            self.since_search *= not thorough
+            if followed is None or found.confidence > _CLEARLY_BETTER * followed.confidence:
+                best = found
+        assert best is not None
+        self.usual = best.confidence if lost else 0.8 * self.usual + 0.2 * best.confidence
+        self.last = best if best.confidence >= _HOPELESS else None
+        return best

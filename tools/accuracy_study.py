@@ -1,0 +1,79 @@
+"""The accuracy table in the docs: the two default commands on the LivestockKeypoints photos, scored on held-out sheep.
+
+DATA holds images/ and annotations/{sheep_train,sheep_val,sheep_test,cattle_A}.json. Use a machine that is doing
+nothing else.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+from awapose_ext import Predictor, shipped
+from awapose_ext.cli.tables import format_table
+from awapose_ext.formats.coco import read_labels
+from awapose_ext.geometry.boxes import sizes
+from awapose_ext.preparation.prepared_set import PreparedSet
+
+ROWS = ("few", "all", "cattle")
+FEW = 20
+
+
+def few_photos(source: Path, seed: int, path: Path) -> Path:
+    content = json.loads(source.read_bytes())
+    images = [content["images"][i] for i in np.random.default_rng(seed).permutation(len(content["images"]))[:FEW]]
+    annotations = [each for each in content["annotations"] if each["image_id"] in {image["id"] for image in images}]
+    path.write_text(json.dumps(dict(content, images=images, annotations=annotations)))
+    return path
+
+
+def train(labels: Path, images: Path, model: str, out: Path) -> tuple[Path, float]:
+    """The best checkpoint, and the seconds that `mim train` took."""
+    prepare = [sys.executable, "-m", "awapose_ext", "prepare", "custom", labels, "--images", images, "--model", model]
+    subprocess.run([*map(str, prepare), "--out", out], check=True, capture_output=True)
+    command = [*shipped.mim_command(), "train", "mmpose", f"{out}/config.py", "--work-dir", f"{out}/run"]
+    started = time.monotonic()
+    subprocess.run([*command, "--cfg-options", "randomness.seed=0"], check=True, capture_output=True)
+    return next(out.glob("run/best_*.pth")), time.monotonic() - started
+
+
+def score(checkpoint: Path, test: PreparedSet) -> list[float]:
+    """PCK@0.05 of the label box's longer side: in that box, and with neither a box nor a detector."""
+    predictor, truth, shares = Predictor(checkpoint), test.subjects(), []
+    predictor.settle(0)
+    for boxes in (truth.boxes[:, None], [None] * len(truth)):
+        frames = ((None, test.read_photo(i), box) for i, box in zip(truth.image_ids, boxes, strict=True))
+        found = np.concatenate([poses.keypoints for _, _, poses in predictor.stream(frames)])
+        errors = np.linalg.norm(found - truth.keypoints, axis=-1) / sizes(truth.boxes).max(axis=1)[:, None]
+        shares.append(float((errors[truth.scores > 0] < 0.05).mean()))
+    return shares
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, metavar="DATA")
+    parser.add_argument("out", type=Path, metavar="OUT", help="a new folder for the runs")
+    parser.add_argument("--models", nargs="+", default=["dinov2", "tiny"])
+    parser.add_argument("--only", nargs="+", choices=ROWS, default=ROWS)
+    parser.add_argument("--scored-on", default="sheep_test", help="sheep_val, while tuning")
+    args = parser.parse_args()
+    args.out.mkdir(parents=True)
+    files, images = args.data / "annotations", args.data / "images"
+    test = PreparedSet(path := files / f"{args.scored_on}.json", read_labels(path), images)
+    sets = dict(all=[files / "sheep_train.json"], cattle=[files / "cattle_A.json"])
+    sets["few"] = [few_photos(sets["all"][0], seed, args.out / f"draw{seed}.json") for seed in range(3)]
+    header, table = ["Trained on", "model", "in boxes", "without", "seconds"], []
+    for name, model in ((name, model) for name in args.only for model in args.models):
+        runs = [train(file, images, model, args.out / f"{file.stem}-{model}") for file in sets[name]]
+        results = [[*score(checkpoint, test), seconds] for checkpoint, seconds in runs]
+        print(name, model, results, file=sys.stderr, flush=True)
+        table.append([name, model, *np.mean(results, axis=0).tolist()])
+    print(format_table(header, table))
+
+
+if __name__ == "__main__":
+    main()
