@@ -15,7 +15,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 MOST_BYTES = 45_000_000
-ASSUMED = ("torch", "torchvision", "numpy", "PIL", "cv2", "scipy", "matplotlib", "pip")
+ASSUMED = ("torch", "torchvision", "numpy", "PIL", "cv2", "scipy", "matplotlib", "timm", "pip")
 """Modules that the container must have. They are too large to pack."""
 PINNED = ("mmengine", "mmcv-lite", "mmpose", "mmdet", "openmim", "setuptools", "msgspec")
 """Used in place of the container's."""

@@ -49,7 +49,7 @@ def _fill(config: Any) -> None:
     root = config._cfg_dict
     links, filled = _links(root), []
     for holder, key in _uses(root, links):
-        own, top = holder[key], dict.get(root, links[key])
+        own, top = {} if holder[key] is None else holder[key], dict.get(root, links[key])
         if top is None or not isinstance(own, dict) or "type" in own:
             continue
         value = type(root)({**top, **own}) if own else top

@@ -123,3 +123,13 @@ def test_a_path_that_cfg_options_would_mangle_arrives_whole(tmp_path):
 def test_a_runs_digest_stays_the_same_between_releases(tmp_path):
     (tmp_path / "own.py").write_text("data = dict(fold=1)\n")
     assert Run.plan("run", "mmpose", tmp_path / "own.py", tmp_path, {"data.fold": 2}).folder.name == "run-7f8df6047f"
+
+
+@pytest.mark.parametrize(
+    ("name", "config"), [("awa-unseen --data awa --folds 2", "awa"), ("jrdb-init --data jrdb --validation val", "jrdb")]
+)
+def test_dinov2_is_one_more_run_without_the_other_networks_options(dry_run, name, config):
+    options = "--cfg-options train_cfg.max_epochs=3 model.backbone.init_cfg=None"
+    without, commands = dry_run(f"{name} {options}"), dry_run(f"{name} --dinov2 {options}")
+    train, _ = (words for words in commands if after(words, "mmpose") == str(config_path(f"{config}/dinov2.py")))
+    assert len(commands) == len(without) + 2 and "train_cfg.max_epochs=3" in train and "init_cfg" not in str(train)

@@ -23,6 +23,7 @@ from awapose_ext.plugin.pose.fast_input import speed_up_input
 from awapose_ext.plugin.pose.image_cache import shared_by_ranks
 from awapose_ext.plugin.pose.sampler import FrameWindowSampler
 from awapose_ext.plugin.pose.targets import HeatmapTargets
+from awapose_ext.plugin.pose.transforms import RandomWholeImage
 from awapose_ext.skeletons import AWA
 
 CODEC = dict(type="MSRAHeatmap", input_size=(384, 288), heatmap_size=(96, 72), sigma=3)
@@ -93,7 +94,34 @@ def test_only_a_photo_of_one_animal_is_sometimes_taken_whole(awa_root):
     assert config("custom/hrnet-tiny.py").train_dataloader.dataset.pipeline[0].type == "RandomWholeImage"
 
 
-@given(st.integers(0, 2**32), st.sampled_from([MSRAHeatmap, UDPHeatmap]), st.sampled_from([1, 2, 3]))
+@given(st.integers(0, 2**32 - 1))
+def test_a_small_animal_gets_a_window_around_it_in_place_of_the_whole_photo(seed):
+    np.random.seed(seed)  # noqa: NPY002
+    corner = np.random.default_rng(seed).uniform(0, [1950, 130])
+    sample = dict(animals=1, labelled_size=(2000, 150), bbox=np.array([[*corner, *(corner + np.array([50, 20]))]]))
+    (window,) = RandomWholeImage(prob=1, widest=4)(sample)["bbox"]
+    assert window[2:] - window[:2] == pytest.approx([200, 150], abs=1e-3) and window[0] >= 0 and window[2] <= 2000
+    assert window[0] <= corner[0] + 1e-3 and window[2] >= corner[0] + 50 - 1e-3
+
+
+def test_turned_and_stretched_crops_keep_the_keypoints_on_the_animal(awa_root):
+    jitter = dict(type="RandomCropJitter", scale=0, stretch=0.1)
+    crop = dict(type="LoadCrop", codec=dict(type="UDPHeatmap", input_size=(224, 224)), flip_prob=0.5)
+    plain, angles = awa(awa_root, rotation="any"), []
+    for i in range(40):
+        sample = plain.get_data_info(i)
+        x, y = np.meshgrid(*map(np.arange, sample["labelled_size"]))
+        found = Compose([CENTRE, jitter, crop])(dict(sample, img=np.dstack([x, y, x]).astype(np.float32)))
+        order = AWA.flip_indices if found["flip"] else slice(None)
+        visible = found["keypoints_visible"][0] > 0
+        columns, rows = found["transformed_keypoints"][0, visible].round().astype(int).T
+        assert min(*columns, *rows) >= 0  # each pixel holds where it came from
+        np.testing.assert_allclose(found["img"][rows, columns, :2], sample["keypoints"][0, order][visible], atol=2)
+        angles.append(found["bbox_rotation"][0])
+    assert min(angles) < -120 and max(angles) > 120
+
+
+@given(st.integers(0, 2**32), st.sampled_from([MSRAHeatmap, UDPHeatmap]), st.sampled_from([2 / 3, 1, 2, 3]))
 def test_targets_drawn_on_the_device_are_the_codecs(seed, kind, sigma):
     codec, random = kind((128, 96), (32, 24), sigma=sigma), np.random.default_rng(seed)
     keypoints = random.uniform(-60, 180, (1, 60, 2)).astype(np.float32)

@@ -103,7 +103,8 @@ def test_every_shipped_config_trains_validates_and_tests(name, awa_root, jrdb_ro
     for loader in (cfg.train_dataloader, cfg.val_dataloader, cfg.test_dataloader):
         loader.update(num_workers=0, batch_size=1)
         loader.dataset.indices = 1
-    if "hrnet" in name:
+    cfg.train_dataloader.sampler = dict(type="DefaultSampler")
+    if "rcnn" not in name:
         cfg.init.checkpoint = None
     else:  # or an untrained detector may find nothing, and then has no score
         cfg.model.test_cfg.rcnn.score_thr, cfg.model.test_cfg.rpn.max_per_img = 0, 50

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 from label_samples import NAMES, coco, export, photo, save
@@ -13,6 +14,7 @@ from runners import STOCK_POSE, runner, scope
 from awapose_ext import Predictor
 from awapose_ext.errors import InputError
 from awapose_ext.models.own_network import own_network
+from awapose_ext.plugin.checkpoints import HEAD, read_checkpoint
 from awapose_ext.preparation.custom import prepare_custom
 from awapose_ext.preparation.prepared_set import PreparedSet
 from awapose_ext.skeletons import Skeleton
@@ -21,7 +23,9 @@ WHOLE, GIVEN = [0, 0, 100, 80], [10, 10, 50, 40]
 
 
 def dataset(folder, split="train"):
-    settings = Config.fromfile(folder / "config.py")[f"{split}_dataloader"].dataset
+    config = Config.fromfile(folder / "config.py")
+    config.merge_from_dict({"data.boxes": "auto"})
+    settings = config[f"{split}_dataloader"].dataset
     with scope("mmpose"):
         return DATASETS.build(dict(settings, pipeline=[]))
 
@@ -210,3 +214,37 @@ def test_any_top_down_config_gives_the_network(tmp_path, name):
 def test_another_model_is_refused(awapose, tmp_path, model, message):
     command = ["prepare", "custom", export(tmp_path / "a.json"), "--out", tmp_path / "out", "--model", model]
     assert message in awapose(*command, ok=False).stderr and not (tmp_path / "out").exists()
+
+
+def test_the_model_is_dinov2_unless_the_folder_has_another(tmp_path):
+    def backbone(out, **options):
+        return Config.fromfile(prepare_custom(files, tmp_path / out, **options).config).model.backbone.type
+
+    files = [export(tmp_path / "a.json")]
+    assert [backbone("a"), backbone("b", model="tiny"), backbone("b")] == ["DINOv2", "HRNet", "HRNet"]
+
+
+def test_labels_without_boxes_train_on_crops_unless_their_keypoints_cannot_give_one(tmp_path):
+    for names, boxes in ((NAMES, "labels"), (["nose"], "auto")):
+        prepared = prepare_custom([edit(export(tmp_path / "a.json", names=names), without_boxes)], tmp_path / boxes)
+        assert Config.fromfile(prepared.config).data.boxes == boxes
+
+
+def test_photos_of_several_animals_also_get_a_detector(awapose, tmp_path):
+    command = ["prepare", "custom", labels := export(tmp_path / "a.json"), "--out", tmp_path / "out"]
+    assert "mmdet" not in awapose(*command).stdout and not (tmp_path / "out/detector.py").exists()
+    edit(labels, lambda content: content["annotations"].append(dict(content["annotations"][0], id=9)))
+    assert f"mim train mmdet {tmp_path}/out/detector.py" in awapose(*command).stdout
+    assert Config.fromfile(tmp_path / "out/detector.py").train_dataloader.dataset.data.root == str(tmp_path / "out")
+
+
+@pytest.mark.slow
+def test_with_init_the_network_is_the_checkpoints(awapose, tmp_path):
+    start = Path(__file__).parents[1] / "fixtures/project-0.1.0/cats/run/epoch_80.pth"
+    labels = export(tmp_path / "a.json", names=[*NAMES, "tail"])
+    awapose("prepare", "custom", labels, "--out", tmp_path, "--init", start)
+    config = Config.fromfile(tmp_path / "config.py")
+    assert (config.codec.input_size, config.optim_wrapper.optimizer.type) == ((64, 64), "AdamW")
+    config.merge_from_dict({"train_cfg.max_epochs": 1, "optim_wrapper.optimizer.lr": 0, "work_dir": str(tmp_path)})
+    rows = runner(config).train().head.final_layer.bias
+    assert len(rows) == 4 and rows[:3].tolist() == read_checkpoint(start)["state_dict"][HEAD[1]].tolist()

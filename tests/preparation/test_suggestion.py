@@ -38,7 +38,8 @@ def test_suggest_finds_renamed_keypoints_and_transfer_reads_its_table(awapose, j
     command = ["suggest", tmp_path / "train.json", "--pose", pose_checkpoint, "--out", table := tmp_path / "table.json"]
     assert "center hip" in awapose(*command).stdout
     assert read_table(table) == {name: (row,) for name, row in known.items()}
-    assert "may hold your edits" in awapose(*command, ok=False).stderr
+    table.write_text(table.read_text() + "\n")
+    assert "has been changed since" in awapose(*command, ok=False).stderr
     (tmp_path / "skeleton.json").write_text('{"keypoints": ["top", "pelvis", "neck"]}')
     transfer = [
         "transfer",

@@ -57,8 +57,9 @@ def two_folds(prepared, **info):
     return {"fold 1": evaluation(first), "fold 2": evaluation(second, range(len(second.poses)))}
 
 
-def report(title, folds, folder):
-    return awa_report(title, folds, {}, {name: PreparedSet(folder / "a.json", e.labels) for name, e in folds.items()})
+def report(title, folds, folder, **options):
+    prepared = {name: PreparedSet(folder / "a.json", each.labels) for name, each in folds.items()}
+    return awa_report(title, folds, {}, prepared, **options)
 
 
 def written(folder, report):
@@ -79,6 +80,15 @@ def test_table_2_has_the_mean_and_spread_over_folds_beside_the_papers_figures(pr
     assert [rows["overall"][f"PCKB@{sf} paper"] for sf in (0.001, 0.0005, 0.0001)] == ["0.86", "0.61", "0.24"]
     assert json.loads(results.read_text())["paper"] == TABLE_2["seen"]
     assert len(re.findall(r'<td class="[^"]*published', page.read_text())) == 40 * 3
+
+
+def test_another_model_adds_a_row_of_its_overall_scores(prepared):
+    folds = two_folds(prepared, synthetic=False)
+    table = report("t", folds, prepared, rivals=dict(DINOv2={n: evaluation(e.labels) for n, e in folds.items()})).table
+    assert [row[:4] for row in table.all_rows[-2:]] == [
+        ["overall, DINOv2", 1, 0, None],
+        ["overall", 0.5, pytest.approx(0.5**0.5), 0.86],
+    ]
 
 
 def test_the_papers_keypoints_average_to_its_last_row():
