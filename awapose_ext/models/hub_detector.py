@@ -64,10 +64,11 @@ class HubDetector(Detector):
     A box's score is the sum over the classes that are kept, since an animal that COCO lacks may look like several.
     """
 
-    def __init__(self, source: str, backend: str, device: torch.device, short_side: int) -> None:
-        self.short_side = short_side
+    def __init__(self, source: str, backend: str, device: torch.device, people: bool) -> None:
+        # A scene's people are often small, and DETR gives parts of them and things beside them scores up to about 0.75.
+        self.short_side, self.power = (800, 4) if people else (600, 1)
         super().__init__(source, None, backend, device)
-        self.structure += f"summed classes, in windows of {_WINDOW} and {_CORE}"
+        self.structure += f"summed classes to the power {self.power}, in windows of {_WINDOW} and {_CORE}"
         decode = self.model.bbox_head._predict_by_feat_single
         self.model.bbox_head._predict_by_feat_single = lambda logits, *rest, **options: decode(
             self._pool(logits), *rest, **options
@@ -93,6 +94,11 @@ class HubDetector(Detector):
         pooled = logits.index_fill(1, kept, -math.inf)
         pooled[:, kept[0]] = logits[:, kept].logsumexp(dim=1)
         return pooled
+
+    def _detect(self, rgb: Array, panorama: bool) -> Array:
+        found = super()._detect(rgb, panorama)
+        found[:, 4] **= self.power
+        return found
 
     def _detect_around(self, rgb: Array) -> Array:
         """In overlapping windows at DETR's own size. It has 100 boxes for an image, and misses small people."""

@@ -49,8 +49,7 @@ def load_detector(
             raise InputError(f"{source}: needs no config; leave out --detector-config")
         named = {"people": stock.PEOPLE, "animals": stock.ANIMALS}
         wanted, is_folder = named.get(source, wanted), source not in named
-        # A scene's people are often small. An animal is usually what the picture is of.
-        detector = HubDetector(source if is_folder else DETR, backend, device, 800 if wanted == stock.PEOPLE else 600)
+        detector = HubDetector(source if is_folder else DETR, backend, device, people=wanted == stock.PEOPLE)
     found = detector or stock.Detector(resolve(source, "mmdet"), config, backend, device)
     found.keep_classes(classes or wanted, required=bool(classes))
     return found

@@ -66,10 +66,10 @@ def test_an_animal_is_found_and_posed_without_training(server, shared_data, tmp_
 def test_people_are_found_once_across_the_seam(shared_data):
     detector = load_detector("people", None, "auto", CPU, JRDB)
     rgb = read_image(min((shared_data / "jrdb/images/image_stitched").rglob("*.jpg")))
-    found = select_boxes(detector(rgb, True), 0.9, 3760)[:, :4]
+    found = select_boxes(detector(rgb, True), 0.6, 3760)[:, :4]
     person = found[[boxes.areas(found).argmax()]]
     dx = -round(boxes.centres(person)[0, 0])
-    turned = select_boxes(detector(cylinder.shift_image(rgb, dx), True), 0.5, 3760)[:, :4]
+    turned = select_boxes(detector(cylinder.shift_image(rgb, dx), True), 0.3, 3760)[:, :4]
     (same,) = turned[cylinder.iou(turned, cylinder.shift_boxes(person, dx, 3760), 3760) > 0.6]
     assert same[2] > 3760 and len(found) >= 3
 
