@@ -57,13 +57,13 @@ def try_model(device: torch.device) -> str:
     if not first.isfinite().all() or not first.grad.any() or torch.equal(first, before):
         raise RuntimeError("a training step gives no usable gradient")
 
-    rgb = np.random.default_rng(0).integers(0, 255, (96, 128, 3), np.uint8)
+    rgb, box = np.random.default_rng(0).integers(0, 255, (96, 128, 3), np.uint8), np.array([[0.0, 0, 128, 96]])
     with tempfile.TemporaryDirectory() as folder:
         write_checkpoint(
             path := Path(folder, "a.pth"), dict(meta=dict(cfg=config.pretty_text), state_dict=model.state_dict())
         )
-        found = Predictor(path, device=device).predict(rgb).scores
-        expected = Predictor(path, device="cpu", backend="reference").predict(rgb).scores
+        found = Predictor(path, device=device).predict(rgb, box).scores
+        expected = Predictor(path, device="cpu", backend="reference").predict(rgb, box).scores
     if not np.linalg.norm(found - expected) <= _GREATEST_DIFFERENCE * np.linalg.norm(expected):
         raise RuntimeError("a prediction differs from the CPU's")
     return precision_name(low)

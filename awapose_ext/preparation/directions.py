@@ -14,9 +14,9 @@ def faces_any_way(labels: Poses) -> bool:
     """True if no two keypoints keep their line at one angle. From the side, back and foot always do."""
     sample = labels[:: len(labels) // _MOST_POSES + 1]
     keypoints = np.argsort(-(sample.scores > 0).sum(axis=0), kind="stable")[:_MOST_KEYPOINTS]
-    points = np.where(sample.scores > 0, sample.keypoints @ [1, 1j], np.nan)[:, keypoints]
+    points, labelled = (sample.keypoints @ [1, 1j])[:, keypoints], sample.scores[:, keypoints] > 0
     first, second = np.triu_indices(len(keypoints), 1)
-    lines = np.nan_to_num(points[:, first] - points[:, second])
+    lines = np.where(labelled[:, first] & labelled[:, second], points[:, first] - points[:, second], 0)
     counts = np.count_nonzero(lines, axis=0)
     usable = counts >= max(_LEAST_POSES, counts.max(initial=0) / 2)
     doubled = np.exp(2j * np.angle(lines)) * (lines != 0)  # so that an angle and its opposite are the same line

@@ -89,12 +89,16 @@ def find(estimate: Estimate, size: tuple[int, int], growth: float, in_windows: b
     If nothing looks like the subject, the result is the whole image's.
     """
     best = whole = _best(estimate, np.array([[0.0, 0.0, *size]]))
-    if (near := _close_in(estimate, whole.next_box(growth), growth)).confidence >= whole.confidence / _CLEARLY_BETTER:
-        best = near
+    if whole.confidence >= _HOPELESS:
+        near = _close_in(estimate, whole.next_box(growth), growth)
+        best = near if near.confidence >= whole.confidence / _CLEARLY_BETTER else whole
     for side in (max(size) / times for times in _WINDOWS if in_windows):
         if best.confidence >= _SURE or side < _SMALLEST_WINDOW:
             break
-        other = _close_in(estimate, _best(estimate, _windows(*size, side)).next_box(growth), growth)
+        # The best window may have cut the subject, so another is centred on what that one saw.
+        seen = _best(estimate, _windows(*size, side)).next_box(growth)
+        centred = np.tile(boxes.centres(seen), 2) + side / 2 * np.array([-1, -1, 1, 1])
+        other = _close_in(estimate, centred, growth)
         if other.confidence > _CLEARLY_BETTER * best.confidence:
             best = other
     return best if best.confidence >= _HOPELESS else whole
