@@ -16,12 +16,14 @@ _MOST_GROWTH = 3.0
 _SURE = 0.45
 _HOPELESS = 0.1
 _CLEARLY_BETTER = 1.25
+_NO_WORSE = 0.95
 _WINDOWS = (2.5, 6)
 """How many times smaller than the image the windows are, in which a small subject is looked for."""
 _SMALLEST_WINDOW = 96
 _SMALLEST_BOX = 12
 _SETTLED_IOU = 0.8
-_MOST_CROPS = 3
+_MISLED_IOU = 0.4
+_MOST_CROPS = 4
 _FRAMES_BETWEEN_SEARCHES = 25
 
 Estimate = Callable[[Array], tuple[Array, Array]]
@@ -67,12 +69,15 @@ def _best(estimate: Estimate, regions: Array) -> Sighting:
 
 
 def _close_in(estimate: Estimate, box: Array, growth: float) -> Sighting:
-    """Pose the subject in a box, and again in the box of that pose, until the two agree."""
-    for _ in range(_MOST_CROPS):
-        sighting = _best(estimate, box[None])
+    """Pose the subject in a box, and again in the box of that pose, until the two agree or the model gets less sure."""
+    sighting = _best(estimate, box[None])
+    for _ in range(_MOST_CROPS - 1):
         box = sighting.next_box(growth)
         if cylinder.iou(box, sighting.box, None) >= _SETTLED_IOU or sighting.confidence < _HOPELESS:
             break
+        if (closer := _best(estimate, box[None])).confidence < _NO_WORSE * sighting.confidence:
+            break
+        sighting = closer
     return sighting
 
 
@@ -84,22 +89,26 @@ def _windows(width: int, height: int, side: float) -> Array:
 
 
 def find(estimate: Estimate, size: tuple[int, int], growth: float, in_windows: bool = True) -> Sighting:
-    """Look in the whole image of this width and height, and then, while unsure, in ever smaller windows.
+    """Look in the whole image of this width and height, and then, if unsure, in smaller windows.
 
     If nothing looks like the subject, the result is the whole image's.
     """
     best = whole = _best(estimate, np.array([[0.0, 0.0, *size]]))
+    misled = False
     if whole.confidence >= _HOPELESS:
-        near = _close_in(estimate, whole.next_box(growth), growth)
+        near = _close_in(estimate, guess := whole.next_box(growth), growth)
+        # If the first guess was far off, stray keypoints may still hold the box open, however sure the rest are.
+        misled = bool(cylinder.iou(guess, near.box, None) < _MISLED_IOU)
         best = near if near.confidence >= whole.confidence / _CLEARLY_BETTER else whole
-    for side in (max(size) / times for times in _WINDOWS if in_windows):
-        if best.confidence >= _SURE or side < _SMALLEST_WINDOW:
+    unsure = misled or best.confidence < _SURE
+    for side in (max(size) / times for times in _WINDOWS if in_windows and unsure):
+        if side < _SMALLEST_WINDOW:
             break
         # The best window may have cut the subject, so another is centred on what that one saw.
         seen = _best(estimate, _windows(*size, side)).next_box(growth)
         centred = np.tile(boxes.centres(seen), 2) + side / 2 * np.array([-1, -1, 1, 1])
         other = _close_in(estimate, centred, growth)
-        if other.confidence > _CLEARLY_BETTER * best.confidence:
+        if other.scores.mean() > _CLEARLY_BETTER * best.scores.mean():
             best = other
     return best if best.confidence >= _HOPELESS else whole
 
@@ -116,7 +125,7 @@ class Follower:
     def __call__(self, estimate: Estimate, size: tuple[int, int]) -> Sighting:
         self.since_search += 1
         followed = self.last and _close_in(estimate, self.last.next_box(self.growth), self.growth)
-        lost = followed is None or followed.confidence < self.usual / 2
+        lost = followed is None or followed.confidence < 0.6 * self.usual
         # Windows are dear, so an empty scene gets them only now and then. So does a doubtful subject: it may be a rock.
         due = self.since_search >= _FRAMES_BETWEEN_SEARCHES
         best = followed
