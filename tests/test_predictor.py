@@ -129,7 +129,9 @@ def test_only_detected_boxes_are_filtered(pose_checkpoint, detector_checkpoint):
     predictor = Predictor(pose_checkpoint, detector_checkpoint, detection_threshold=0.6, pose_threshold=0.99)
     assert predictor.predict(blank).keypoints.shape == (0, 17, 2)
     assert len(predictor.predict(blank, [[0, 0, 50, 100]] * 2)) == 2 and len(predictor.predict(blank, [])) == 0
-    assert Predictor(pose_checkpoint, pose_threshold=0.99).predict(blank).boxes.tolist() == [[0, 0, 3760, 480]]
+    assert len(Predictor(pose_checkpoint, pose_threshold=0.99).predict(blank)) == 1
+    whole = Predictor(pose_checkpoint, pose_threshold=0.99, panorama=True).predict(blank)
+    assert whole.boxes.tolist() == [[0, 0, 3760, 480]]
 
 
 def test_a_coco_model_gives_jrdbs_skeleton(frame, tmp_path):

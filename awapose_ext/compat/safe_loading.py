@@ -11,6 +11,7 @@ import pickle
 import re
 from collections import Counter
 from collections.abc import Callable
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -62,6 +63,7 @@ def _scalar(dtype: np.dtype[Any], data: bytes) -> object:
     return np.frombuffer(data, _dtype(dtype.str))[0]
 
 
+@cache
 def _allow_mmengine_values() -> None:
     filled_by_pickle: set[type] = {np.ndarray, *(type(np.dtype(code)) for code in "?bBhHiIlLqQefdUS")}
     torch.serialization.add_safe_globals(
@@ -82,6 +84,7 @@ def _allow_mmengine_values() -> None:
 
 def load(source: str | Path, map_location: Any = "cpu") -> Any:
     """Read a checkpoint from a path or a URL, without running anything in it."""
+    _allow_mmengine_values()
     path = fetch(source)
     if not path.is_file():
         raise MissingFileError(f"{source}: no such checkpoint file")
