@@ -17,7 +17,6 @@ from PIL import Image
 from runners import config, source_checkpoint
 
 from awapose_ext import Predictor
-from awapose_ext.compat.no_telemetry import import_openvino
 from awapose_ext.engines import auto as engines
 from awapose_ext.engines import openvino_engine
 from awapose_ext.errors import InputError
@@ -202,7 +201,7 @@ def test_export_writes_onnx_that_predict_and_other_runtimes_load(
     awapose("export", pose_checkpoint, "--out", path := tmp_path / "pose.onnx")
     onnx.checker.check_model(model := onnx.load(path))
     assert json.loads({p.key: p.value for p in model.metadata_props}["skeleton"])["keypoints"] == list(JRDB.keypoints)
-    assert import_openvino().compile_model(path, "CPU")(np.zeros((5, 3, 128, 96), "f"))[0].shape == (5, 17, 32, 24)
+    assert openvino_engine.core().compile_model(path, "CPU")(np.zeros((5, 3, 128, 96), "f"))[0].shape == (5, 17, 32, 24)
     expected = reference.predict(*frame)
     np.testing.assert_allclose(
         Predictor(path, backend="reference").predict(*frame).keypoints, expected.keypoints, atol=0.05

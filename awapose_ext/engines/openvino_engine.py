@@ -8,6 +8,7 @@ import os
 import platform
 import warnings
 from collections.abc import Sequence
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,14 @@ log = logging.getLogger(__name__)
 
 INPUT = "images"
 _CACHED_MODELS = 8
+
+
+@cache
+def core() -> Any:
+    """One for the process's life. OpenVINO's CPU plugin gives the thread that loads it a signal stack, and frees that
+    when its last core goes. If that happens in another thread, the next signal kills the process.
+    """
+    return import_openvino().Core()
 
 
 def to_onnx(network: Network, example: Tensor, free_batch: bool) -> bytes:
@@ -55,7 +64,7 @@ def to_onnx(network: Network, example: Tensor, free_batch: bool) -> bytes:
 def cache_path(network: Network, shape: Sequence[int], structure: str, bf16: bool) -> Path:
     """Where the network is kept once it has been compiled for this processor and these settings."""
     ov = import_openvino()
-    machine = (ov.get_version(), ov.Core().get_property("CPU", "FULL_DEVICE_NAME"), platform.node())
+    machine = (ov.get_version(), core().get_property("CPU", "FULL_DEVICE_NAME"), platform.node())
     key = repr((__version__, machine, _settings(bf16, network), network.digest, structure, tuple(shape)))
     folder = Path(os.environ.get("AWAPOSE_CACHE") or platformdirs.user_cache_path("awapose_ext"))
     return folder / "networks" / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.blob"
@@ -78,10 +87,9 @@ def _settings(bf16: bool, network: Network | None) -> dict[str, Any]:
 
 
 def _compile(onnx: bytes, shape: Sequence[int], settings: dict[str, Any]) -> Any:
-    core = import_openvino().Core()
-    model = core.read_model(onnx)
+    model = core().read_model(onnx)
     model.reshape([1, *shape])
-    return core.compile_model(model, "CPU", settings)
+    return core().compile_model(model, "CPU", settings)
 
 
 def _keep(compiled: Any, path: Path) -> None:
@@ -111,7 +119,7 @@ class OpenVINO:
         path, settings = cache_path(network, example.shape[1:], structure, bf16), _settings(bf16, network)
         with contextlib.suppress(OSError, RuntimeError):  # absent or damaged: make it again
             os.utime(path)
-            return cls(import_openvino().Core().import_model(path.read_bytes(), "CPU", settings))
+            return cls(core().import_model(path.read_bytes(), "CPU", settings))
         compiled = _compile(to_onnx(with_winograd(network), example, free_batch=False), example.shape[1:], settings)
         _keep(compiled, path)
         return cls(compiled)

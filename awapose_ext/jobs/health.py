@@ -94,9 +94,10 @@ def _imports(*modules: str) -> Callable[[], str]:
 
 
 def _openvino() -> str:
-    from awapose_ext.compat.no_telemetry import import_openvino
 
-    return str(import_openvino().Core().get_property("CPU", "FULL_DEVICE_NAME")).strip()
+    from awapose_ext.engines.openvino_engine import core
+
+    return str(core().get_property("CPU", "FULL_DEVICE_NAME")).strip()
 
 
 _CHECKS = (

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import pytest
@@ -92,3 +94,21 @@ def test_batches_shrink_until_they_fit(room, caplog):
     else:
         with pytest.raises(torch.OutOfMemoryError):
             engine(images)
+
+
+@pytest.mark.slow
+def test_a_signal_after_another_thread_has_freed_an_engine():
+    """The garbage collector may run in any thread."""
+    code = """
+import gc, signal, threading
+from onnx import TensorProto, helper
+from awapose_ext.engines.openvino_engine import OpenVINO
+x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, 3]) for name in "xy")
+model = helper.make_model(helper.make_graph([helper.make_node("Relu", ["x"], ["y"])], "relu", [x], [y]))
+engines = [OpenVINO.from_onnx(model.SerializeToString(), [3], False)]
+(other := threading.Thread(target=lambda: (engines.clear(), gc.collect()))).start()
+other.join()
+signal.signal(signal.SIGUSR1, lambda *_: print("handled"))
+signal.raise_signal(signal.SIGUSR1)"""
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (result.returncode, result.stdout) == (0, "handled\n"), result.stderr
