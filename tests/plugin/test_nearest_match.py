@@ -88,6 +88,7 @@ def test_resume_on_an_empty_folder_recovers_the_config_files_load_from(coco, jrd
     assert_table_1(trained(config(tmp_path / "mine.py", resume=True, load_from=None)), coco[1])
 
 
+@pytest.mark.slow
 def test_resuming_testing_and_loading_again_never_convert_twice(coco, jrdb_root, tmp_path):
     write_table(
         table := tmp_path / "table.json",
@@ -117,6 +118,7 @@ def test_a_0x_checkpoint(coco, jrdb_root, tmp_path, meta, options):
     assert_table_1(trained(quick(TINY, jrdb_root, tmp_path, init__checkpoint=str(path), **options)), coco[1])
 
 
+@pytest.mark.slow
 def test_a_keypoint_without_a_counterpart_and_a_random_head_keep_their_fresh_weights(awa_root, tmp_path):
     source = source_checkpoint(path := tmp_path / "hrnet_w48_ap10k_256x256-d95ab412_20211029.pth", AP10K, named=False)
     fresh = trained(quick("awa/hrnet-tiny.py", awa_root, tmp_path))

@@ -133,6 +133,7 @@ def test_the_papers_settings():
     assert (awa.model.head.decoder.input_size, pose.model.head.decoder.input_size) == ((384, 288), (288, 384))
 
 
+@pytest.mark.slow
 def test_a_short_last_batch_is_compiled_too_and_another_image_size_ends_compiling(awa_root, tmp_path, monkeypatch):
     sizes = []
     monkeypatch.setattr(torch, "compile", lambda plain, **_: lambda x: (sizes.append(len(x)), plain(x))[1])
@@ -197,6 +198,7 @@ def test_training_goes_on_where_the_compiler_is_missing(awa_root, tmp_path, monk
     assert run.iter == 10 and "without compiling" in next(tmp_path.glob("*/*.log")).read_text()
 
 
+@pytest.mark.slow
 def test_a_run_killed_before_its_last_validation_still_ends_with_a_best_checkpoint(awa_root, tmp_path, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         run = runner(quick("awa/hrnet-tiny.py", awa_root, tmp_path))
@@ -208,6 +210,7 @@ def test_a_run_killed_before_its_last_validation_still_ends_with_a_best_checkpoi
     assert len(list(tmp_path.glob("best_*"))) == 1 and not draft.exists()
 
 
+@pytest.mark.slow
 def test_resuming_does_not_run_the_config_inside_a_checkpoint(awa_root, tmp_path):
     runner(quick("awa/hrnet-tiny.py", awa_root, tmp_path)).train()
     checkpoint = torch.load(tmp_path / "epoch_1.pth")
@@ -233,6 +236,7 @@ def test_wrong_data_settings_are_named(awa_root, options, message):
         )
 
 
+@pytest.mark.slow
 def test_a_dump_replaces_only_the_one_for_the_same_labels(awa_root, tmp_path):
     def test(**options):
         runner(quick("awa/hrnet-tiny.py", awa_root, tmp_path, test_evaluator__dump=str(dump), **options)).test()
