@@ -17,7 +17,7 @@ $(READY): pyproject.toml awapose_ext/compat/_ext.py
 		$(BIN)/python -m pip install 'numpy>=2' cython 'setuptools<81' wheel && \
 		$(BIN)/python -m pip install --no-build-isolation --no-cache-dir xtcocotools; \
 	fi
-	$(BIN)/python -m pip install --editable '.[dev,vitpose]'
+	$(BIN)/python -m pip install --editable '.[dev,labs,vitpose]'
 	touch $@
 
 demo: setup

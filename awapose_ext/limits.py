@@ -7,6 +7,8 @@ MAX_CROP_SIDE = 4_096
 """For a pose model's input."""
 MAX_FILE_BYTES = 1 << 30
 """For a label, prediction or settings file, and for each member of a zip."""
+MAX_STACK_BYTES = 1 << 40
+"""For a TIFF stack or a SLEAP package, which is read a frame at a time."""
 MAX_UNPACKED_BYTES = 16 << 30
 """For all members of a zip together."""
 MAX_CHECKPOINT_BYTES = 16 << 30

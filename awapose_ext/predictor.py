@@ -16,12 +16,14 @@ import torch
 from numpy.typing import ArrayLike
 
 from awapose_ext.engines.auto import MOST_SIZES
-from awapose_ext.errors import InputError
+from awapose_ext.errors import InputError, naming
+from awapose_ext.formats.correspondence_file import read_table
 from awapose_ext.formats.images import read_image
 from awapose_ext.formats.skeleton_file import load_skeleton
 from awapose_ext.geometry import cylinder
 from awapose_ext.models import arguments
 from awapose_ext.models.loading import load_detector, load_pose_model
+from awapose_ext.models.pose_model import PoseModel
 from awapose_ext.models.protocols import BoxFinder, Model, PoseEstimator, Size, Subject
 from awapose_ext.options import BACKENDS, DETECTION_THRESHOLD, POSE_THRESHOLD
 from awapose_ext.poses import Array, Poses
@@ -60,6 +62,7 @@ class Predictor:
             Either may also be an object of your own, as in `awapose_ext.models.protocols`.
         pose_config, detector_config: A config file, for a checkpoint that holds none. Unlike a checkpoint's, it is run.
         skeleton: Give this skeleton in place of the model's own, by the nearest match: 'jrdb', 'awa' or a file.
+        table: A correspondence file for `skeleton`. By default it is the shipped one, or else equal names.
         panorama: Treat images as cylinders. Keypoints then have x modulo the width.
         device: By default this process's GPU, if there is one.
         backend: 'auto' for the fastest path, or 'reference' for plain float32.
@@ -75,6 +78,7 @@ class Predictor:
         pose_config: str | Path | None = None,
         detector_config: str | Path | None = None,
         skeleton: str | Path | Skeleton | None = None,
+        table: str | Path | None = None,
         panorama: bool = False,
         device: str | torch.device | None = None,
         backend: str = "auto",
@@ -87,6 +91,11 @@ class Predictor:
         self.panorama, self.detection_threshold, self.pose_threshold = panorama, detection_threshold, pose_threshold
         self.device = arguments.device(device)
         wanted = skeleton if skeleton is None or isinstance(skeleton, Skeleton) else load_skeleton(skeleton)
+        if table and not wanted:
+            raise InputError(
+                f"{table}: a table says how to make another skeleton's keypoints; name that with --skeleton"
+            )
+        rows = self._table = read_table(Path(table)) if table else None
         if isinstance(pose, str | os.PathLike):
             with _enough_memory(self.device):
                 self.pose: PoseEstimator = load_pose_model(os.fspath(pose), pose_config, backend, self.device)
@@ -94,10 +103,10 @@ class Predictor:
             self.pose = pose
         own = self.pose.skeleton
         self.skeleton = wanted or own
-        try:
-            self._match = None if self.skeleton.same_keypoints(own) else find_correspondence(own, self.skeleton)
-        except InputError as error:
-            raise InputError(f"{pose}: {error}") from None
+        with naming(table or pose):
+            same = rows is None and self.skeleton.same_keypoints(own)
+            self._match = None if same else find_correspondence(own, self.skeleton, rows)
+        self.trained_on: frozenset[str] = self.pose.training.photos if isinstance(self.pose, PoseModel) else frozenset()
         if isinstance(detector, str | os.PathLike):
             with _enough_memory(self.device):
                 detector = load_detector(
@@ -168,7 +177,14 @@ class Predictor:
     def fingerprint(self) -> str:
         """A hash of all that decides the results: weights, settings and, after `settle`, the way they are run."""
         models = [model.identity() for model in self._models]
-        settings = (self.pose.spec, self.skeleton, self.panorama, self.detection_threshold, self.pose_threshold)
+        settings: tuple[object, ...] = (
+            self.pose.spec,
+            self.skeleton,
+            self.panorama,
+            self.detection_threshold,
+            self.pose_threshold,
+        )
+        settings += (self._table,) if self._table else ()
         return hashlib.sha256(repr((_SAME_RESULTS_SINCE, torch.__version__, models, settings)).encode()).hexdigest()
 
     def _find(self, key: Any, rgb: Array, boxes: ArrayLike | None, follower: search.Follower | None = None) -> _Frame:
@@ -209,7 +225,7 @@ class Predictor:
                 start += len(frame.boxes)
             else:
                 keypoints, scores = frame.seen.keypoints[None], frame.seen.scores[None]
-            overall = selection.pose_scores(frame.boxes[:, 4], scores)
+            overall = selection.pose_scores(frame.boxes[:, 4], scores := scores.clip(0, 1))  # a heatmap has no bounds
             poses = Poses.of(keypoints, scores, boxes=frame.boxes[:, :4], pose_scores=overall)
             if self._match is not None:
                 poses = self._match.convert(poses)

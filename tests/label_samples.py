@@ -24,6 +24,14 @@ def photo(path, size=(100, 80), orientation=None):
     return path
 
 
+def scene(path, seed):
+    """A photo unlike those of other seeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    colours = np.random.default_rng(seed).integers(0, 256, (6, 8, 3), np.uint8)
+    Image.fromarray(colours).resize((100, 80), Image.Resampling.BICUBIC).save(path)
+    return path
+
+
 def save(path, content):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(content))

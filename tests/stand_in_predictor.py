@@ -29,7 +29,7 @@ def poses_in(boxes, scores=1.0, width=None):
 class StandInPredictor:
     """Scores are brightness / 255. After `dies_after` frames it is interrupted, as by Ctrl-C."""
 
-    skeleton, detector = JRDB, "bright rectangles"
+    skeleton, detector, trained_on = JRDB, "bright rectangles", frozenset()
 
     def __init__(self, panorama=False, weights="a", dies_after=None):
         self.panorama, self.weights, self.dies_after, self.frames_seen = panorama, weights, dies_after, 0

@@ -2,23 +2,18 @@
 
 import argparse
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
-from awapose_ext.cli.options import add_report, writing_report
+from awapose_ext.cli.options import add_scored_files, writing_report
 from awapose_ext.cli.tables import format_table
 from awapose_ext.formats.files import encode_json
+from awapose_ext.scoring.matching import MATCHING
 from awapose_ext.scoring.pckb import MEASURES
-from awapose_ext.scoring.pckb_files import MATCHING, evaluate_files
+from awapose_ext.scoring.pckb_files import evaluate_files
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--labels", type=Path, required=True, metavar="FILE", help="a COCO keypoint file")
-    parser.add_argument(
-        "--predictions", type=Path, required=True, metavar="FILE", help="a poses.json or a COCO result list"
-    )
-    parser.add_argument("--json", action="store_true", help="print every table as JSON")
-    add_report(parser)
+    add_scored_files(parser)
     parser.add_argument(
         "--species-by-keypoint",
         nargs="?",

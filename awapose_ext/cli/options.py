@@ -19,6 +19,15 @@ def add_report(parser: argparse.ArgumentParser) -> None:
     add_overwrite(parser)
 
 
+def add_scored_files(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--labels", type=Path, required=True, metavar="FILE", help="a COCO keypoint file")
+    parser.add_argument(
+        "--predictions", type=Path, required=True, metavar="FILE", help="a poses.json or a COCO result list"
+    )
+    parser.add_argument("--json", action="store_true", help="print every table as JSON")
+    add_report(parser)
+
+
 def writing_report(args: argparse.Namespace) -> AbstractContextManager[None]:
     """For a command that scores `--predictions` against `--labels`."""
     if not args.report:

@@ -27,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--boxes", type=Path, metavar="FILE", help="a COCO file's boxes, in place of --detector")
     parser.add_argument("--panorama", action="store_true", help="the images' left and right edges meet")
     parser.add_argument("--skeleton", metavar="NAME_OR_FILE", help="give these keypoints, by their nearest matches")
+    parser.add_argument("--table", type=Path, metavar="FILE", help="a correspondence file for --skeleton")
     parser.add_argument(
         "--threshold",
         type=score,
@@ -55,12 +56,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.boxes and args.detector:
         raise InputError("give either --detector or --boxes, to say where the subjects are")
-    protected = model_files(args) + ([Path(args.skeleton)] if args.skeleton else [])
+    protected = model_files(args) + [Path(name) for name in (args.skeleton, args.table) if name]
     plan = plan_outputs(
         args.inputs, args.out, draw=args.draw, boxes=args.boxes, protected=protected, overwrite=args.overwrite
     )
     with joined() as ranks:
-        predictor = load_predictor(args, skeleton=args.skeleton, panorama=args.panorama, pose_threshold=args.threshold)
+        predictor = load_predictor(
+            args, skeleton=args.skeleton, table=args.table, panorama=args.panorama, pose_threshold=args.threshold
+        )
         report = predict_files(
             predictor, plan, ranks=ranks, draw_threshold=args.draw_threshold, max_individuals=args.max_individuals
         )

@@ -16,8 +16,10 @@ from awapose_ext.formats.model_index import resolve
 from awapose_ext.preparation.awa import prepare_awa
 from awapose_ext.preparation.awa_folds import leaked_photos
 from awapose_ext.preparation.config_file import MODELS, OwnNetwork
-from awapose_ext.preparation.custom import prepare_custom
+from awapose_ext.preparation.custom import PreparedCustom, prepare_custom
+from awapose_ext.preparation.custom_split import ENOUGH_VIDEOS
 from awapose_ext.preparation.outcome import LeftOut
+from awapose_ext.preparation.review import SHEET, SUSPECTS
 from awapose_ext.preparation.splits import SPLITS
 
 
@@ -34,11 +36,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     awa.add_argument("--multi-animal", action="store_true", help="also train on the photos with several animals")
 
-    custom = kinds.add_parser("custom", help="your own labels, from Roboflow, CVAT or DeepLabCut")
+    custom = kinds.add_parser(
+        "custom", help="your own labels, from DeepLabCut, SLEAP, COCO, YOLO, CVAT, Label Studio or LabelMe"
+    )
     add = custom.add_argument
-    add("labels", type=Path, nargs="+", metavar="LABELS", help="COCO keypoint files, or DeepLabCut CollectedData CSVs")
-    add("--images", type=Path, metavar="DIR", help="the photos' folder (default: look around each label file)")
-    add("--category", metavar="NAME", help="the COCO category to use (default: all that have keypoints)")
+    add("labels", type=Path, nargs="+", metavar="LABELS", help="label files, projects, or folders of them")
+    add(
+        "--images",
+        type=Path,
+        metavar="DIR",
+        help="the photos' or videos' folder (default: look around each label file)",
+    )
+    add("--category", metavar="NAME", help="the category or skeleton to use (default: all that have keypoints)")
     add("--pixels", choices=["stored", "upright"], help="how photos with an EXIF rotation were shown for labelling")
     add("--skeleton", metavar="FILE", help="a skeleton file with sigmas, edges and flip pairs for your keypoints")
     add(
@@ -125,8 +134,7 @@ def _run_custom(args: argparse.Namespace) -> None:
     print(f"Photos are under {labels.image_root}.")
     if labels.info.boxes != "given":
         print("Animals without a box got one around their keypoints.")
-    counts = ", ".join(f"{len(ids):,} {name}" for name, ids in prepared.split.items())
-    print(f"Split {'as your files are named' if labels.info.folds == 'given' else 'at random'}: {counts}.\n")
+    _print_split(prepared)
 
     mirror = [skeleton.keypoints[j] if j != i else None for i, j in enumerate(skeleton.flip_indices)]
     rows = zip(skeleton.keypoints, (labels.poses.scores > 0).sum(axis=0).tolist(), mirror, strict=True)
@@ -138,11 +146,43 @@ def _run_custom(args: argparse.Namespace) -> None:
     else:
         cause = f"no counterpart of {some(prepared.unpaired)}" if prepared.unpaired else "no left or right"
         print(f"Flipping is off: the names show {cause}. To turn it on, give --flip-pairs LEFT:RIGHT ...")
+    _print_suspects(prepared, args.out)
     train = ["mim", "train", "mmpose", str(prepared.config), "--work-dir", str(args.out / "run")]
     print(f"Train with: {shlex.join(train)}")
     if prepared.detector_config:
         train = ["mim", "train", "mmdet", str(prepared.detector_config), "--work-dir", str(args.out / "detector")]
         print(f"Some photos hold several animals. Try `predict --detector animals`, or train one: {shlex.join(train)}")
+
+
+def _print_split(prepared: PreparedCustom) -> None:
+    how = dict(
+        given="as your files are named", videos="by video, with whole videos held out", random="at random, by photo"
+    )
+    counts = ", ".join(f"{len(ids):,} {name}" for name, ids in prepared.split.items())
+    print(f"Split {how[prepared.labels.info.folds or '']}: {counts}.")
+    if prepared.kept:
+        print(f"{prepared.kept:,} photos keep the split that they had in this folder.")
+    if prepared.leaks:
+        print(
+            f"Warning: {len(prepared.leaks):,} validation or test photos have a duplicate or near-duplicate in another "
+            f"split, which flatters the scores: {some(prepared.leaks, 2)}"
+        )
+    else:
+        print("No photo has a duplicate in another split.")
+    if prepared.shared_videos:
+        print(
+            f"Frames of the same video are in several splits ({some(prepared.shared_videos, 2)}), so scores on other "
+            f"videos will be lower. With {ENOUGH_VIDEOS} or more videos, a new folder holds whole ones out."
+        )
+    print()
+
+
+def _print_suspects(prepared: PreparedCustom, out: Path) -> None:
+    print(f"Look at {out / SHEET} before you train: the animal's left is blue, and its right is orange.")
+    if suspects := prepared.suspects:
+        print(f"{len(suspects):,} labels look unlike the others. {out / SUSPECTS} lists them, most doubtful first:")
+    for suspect in suspects[:5]:
+        print(f"  {prepared.labels.photos[prepared.labels.poses.image_ids[suspect.row]].file_name}: {suspect.reason}")
 
 
 def _print_kept(labels: Labels, left_out: LeftOut) -> None:

@@ -4,12 +4,13 @@ import io
 import pickle
 import re
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import msgspec
 
 from awapose_ext.errors import InputError
 from awapose_ext.formats.files import check_size
+from awapose_ext.formats.plain_pickle import NoGlobals
 
 MAX_PICKLE_BYTES = 32 << 20
 """The release's largest, a list of all its photos, has 4 MB."""
@@ -31,11 +32,6 @@ _INSTRUCTIONS = (
 _PLAIN = re.compile(rb"(?:%s){1,1000}" % b"|".join(_INSTRUCTIONS), re.DOTALL)
 
 
-class _NoGlobals(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> NoReturn:
-        raise pickle.UnpicklingError(f"it refers to {module}.{name}")
-
-
 def read_pickle(path: Path, schema: Any) -> Any:
     """Read plain data and check it against a msgspec schema."""
     check_size(path, MAX_PICKLE_BYTES)
@@ -49,7 +45,7 @@ def read_pickle(path: Path, schema: Any) -> Any:
             f"expected a pickle of dicts, lists, strings and numbers; {fix}"
         )
     try:
-        content = _NoGlobals(io.BytesIO(data)).load()
+        content = NoGlobals(io.BytesIO(data)).load()
     except Exception as error:  # pickle documents no limit to what damaged data raises
         raise InputError(f"{path}: is not a valid pickle: {error}; {fix}") from None
     try:

@@ -1,15 +1,15 @@
 """COCO keypoint files that hold labels: ours, and those that Roboflow and CVAT export."""
 
 import logging
+from collections.abc import Collection
 from pathlib import Path, PurePosixPath
-
-import msgspec
-import numpy as np
+from typing import NamedTuple
 
 from awapose_ext.errors import InputError, some
 from awapose_ext.formats import coco_schema as schema
 from awapose_ext.formats.files import encode_json, read_json
-from awapose_ext.formats.labels import Labels
+from awapose_ext.formats.labels import Labels, as_labelled
+from awapose_ext.poses import Poses
 from awapose_ext.skeletons import AWA
 
 log = logging.getLogger(__name__)
@@ -22,21 +22,39 @@ def read_labels(path: Path, category: str | None = None, *, with_boxes: bool = F
     AwA-Pose, and its category's name elsewhere. `with_boxes` also keeps crowds and animals that have only a box,
     which a detector must not take for background.
     """
-    document: schema.Document = schema.convert(read_json(path), schema.Document, path)
+    return parse_labels(read_json(path, nan_is_null=True), path, category, with_boxes=with_boxes).labels
+
+
+class Parsed(NamedTuple):
+    """Row by row with the labels: their annotations, and their poses with any points that a crowd has."""
+
+    labels: Labels
+    annotations: list[schema.Annotation]
+    with_crowd_points: Poses
+    categories: dict[object, str]
+
+
+def parse_labels(content: object, path: Path, category: str | None = None, *, with_boxes: bool = False) -> Parsed:
+    """`read_labels` for parsed JSON."""
+    document = schema.to_document(content, path)
     if document.images is None:
         raise InputError(f"{path}: has no `images`; expected a COCO keypoint file of labels")
     info = schema.to_info(document.info, path)
     if info.source == "predictions":
         raise InputError(f"{path}: holds a model's predictions; expected labels")
-    categories = _with_keypoints(document.categories, category, path)
+    categories = _with_keypoints(document.categories or [], category, path)
     skeleton = schema.to_skeleton(categories[0], path)
-    names = {None: skeleton.name} | {c.id: c.name for c in categories}
+    names: dict[object, str] = {None: skeleton.name} | {c.id: c.name or skeleton.name for c in categories}
+    _check_declared(document, names, path)
     kept = []
     for a in (a for a in document.annotations if a.category_id in names):
+        a.score = not a.iscrowd
         if a.keypoints and not a.iscrowd:
-            kept.append(msgspec.structs.replace(a, score=1))
+            kept.append(a)
         elif with_boxes and a.bbox:
-            kept.append(msgspec.structs.replace(a, keypoints=[0] * 3 * len(skeleton), score=not a.iscrowd))
+            if len(a.keypoints or ()) != 3 * len(skeleton):
+                a.keypoints = [None] * (3 * len(skeleton))
+            kept.append(a)
     if dropped := len(document.annotations) - len(kept):
         log.warning("%s: left out %d annotations: crowds, other categories or no keypoints", path, dropped)
 
@@ -46,15 +64,29 @@ def read_labels(path: Path, category: str | None = None, *, with_boxes: bool = F
     for i, photo in photos.items():
         if not photo.species:
             folder = PurePosixPath(photo.file_name).parent.name if is_awa else ""
-            photos[i] = msgspec.structs.replace(photo, species=folder or by_category.get(i, skeleton.name))
+            photos[i] = photo.with_(species=folder or by_category.get(i, skeleton.name))
 
-    poses = schema.to_poses(kept, len(skeleton), path)
-    labelled = (poses.scores > 0) & np.isfinite(poses.keypoints).all(axis=-1)
-    poses = poses.with_(
-        keypoints=np.where(labelled[..., None], poses.keypoints, 0),
-        scores=np.where(labelled, np.where(poses.scores == 1, 1, 2), 0),
+    poses = as_labelled(schema.to_poses(kept, len(skeleton), path))
+    animals = (
+        poses if poses.pose_scores.all() else as_labelled(poses.with_(scores=poses.scores * poses.pose_scores[:, None]))
     )
-    return Labels(photos, poses, skeleton, info)
+    return Parsed(Labels(photos, animals, skeleton, info), kept, poses, names)
+
+
+def _check_declared(document: schema.Document, chosen: Collection[object], path: Path) -> None:
+    used = {a.category_id for a in document.annotations if a.keypoints}
+    declared = {c.id: c for c in document.categories or ()}
+    listed = some(f"{i} ({c.name})" for i, c in declared.items() if c.keypoints)
+    if unknown := sorted(map(str, used - {None, *declared})):
+        raise InputError(
+            f"{path}: annotations have the category id {some(unknown)}, which `categories` does not declare; "
+            f"it has keypoints for {listed}"
+        )
+    if used and not used & set(chosen) and not any(declared[i].keypoints for i in used if i is not None):
+        raise InputError(
+            f"{path}: annotations have the category id {some(sorted(map(str, used)))}, which names no keypoints; "
+            f"{listed} does"
+        )
 
 
 def _with_keypoints(categories: list[schema.Category], name: str | None, path: Path) -> list[schema.Category]:

@@ -15,10 +15,10 @@ from awapose_ext.poses import Array, rows_by_image
 
 
 class _Annotation(msgspec.Struct):
-    image_id: schema.Id
+    image_id: schema.AnyId
     bbox: list[schema.Number] | None = None
     score: schema.Number | None = None
-    iscrowd: bool | float = False
+    iscrowd: bool | float | None = None
 
 
 class _Document(msgspec.Struct):
@@ -39,10 +39,11 @@ class CocoBoxes:
 
 
 def read_coco_boxes(path: Path) -> CocoBoxes:
-    content = read_json(path)
+    content = read_json(path, nan_is_null=True)
     if isinstance(content, list) or (isinstance(content, dict) and "images" not in content):
         raise InputError(f"{path}: has no `images`, so it does not say which file each box is in; add that list")
     document: _Document = schema.convert(content, _Document, path)
+    schema.number_ids(document.annotations, "image_id")
     info, photos = schema.to_info(document.info, path), schema.to_photos(document.images, document.annotations, path)
     boxed = [a for a in document.annotations if a.bbox and not a.iscrowd]
     if odd := [a for a in boxed if len(a.bbox or ()) != 4]:

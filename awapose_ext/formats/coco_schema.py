@@ -1,17 +1,21 @@
 """The parts of a COCO keypoint file that labels and predictions share, to and from our types."""
 
 import logging
+import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
+from operator import attrgetter
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
 
-from awapose_ext.errors import InputError, some
-from awapose_ext.formats.files import FORMAT_VERSION_KEY, check_version
+from awapose_ext.errors import InputError, naming, some
+from awapose_ext.formats.files import FORMAT_VERSION_KEY, check_version, conform
 from awapose_ext.formats.labels import Info, Photo
+from awapose_ext.formats.ledger import short_hash
 from awapose_ext.geometry.boxes import from_xywh, to_xywh
 from awapose_ext.limits import MAX_POSES_PER_FRAME
 from awapose_ext.poses import NO_ID, Poses
@@ -25,50 +29,96 @@ Id = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
 Number = Annotated[float, msgspec.Meta(ge=-1e12, le=1e12)]
 
 
+AnyId = Id | str
+"""As in the file. `number_ids` makes it a number."""
+
+
 class Image(msgspec.Struct):
-    id: Id
+    """What follows `height` is ours, but for `video_id`, which tracking data sets have."""
+
+    id: AnyId
     file_name: str
     width: Id | None = None
     height: Id | None = None
-    species: str = ""
+    species: str | None = None
+    video: str | None = None
+    video_id: AnyId | None = None
+    pixel_hash: str | None = None
+    bits: Literal[8, 10, 12, 14, 16] | None = None
+    trained_on: bool | None = None
 
 
-class Annotation(msgspec.Struct):
-    image_id: Id
+class Annotation(msgspec.Struct, gc=False):
+    image_id: AnyId
     keypoints: list[Number | None] | None = None
-    bbox: list[Number] | None = None
-    category_id: Id | None = None
-    id: Id | None = None
-    track_id: Id | None = None
-    score: Number = 1.0
-    iscrowd: bool | float = False
+    bbox: list[Number | None] | None = None
+    category_id: AnyId | None = None
+    id: AnyId | None = None
+    track_id: AnyId | None = None
+    score: Number | None = None
+    iscrowd: bool | float | None = None
+    area: Number | None = None
 
 
 class Category(msgspec.Struct):
     """`left_right`, `upper_body` and `sigmas` are our additions, so that a file holds its whole skeleton."""
 
-    id: Id = CATEGORY_ID
-    name: str = "animal"
+    id: AnyId = CATEGORY_ID
+    name: str | None = None
     keypoints: tuple[str, ...] | None = None
     skeleton: list[tuple[int, int]] | None = None
     left_right: tuple[tuple[str, str], ...] | None = None
-    upper_body: tuple[str, ...] = ()
-    sigmas: tuple[Number, ...] = ()
+    upper_body: tuple[str, ...] | None = None
+    sigmas: tuple[Number, ...] | None = None
 
 
 class Document(msgspec.Struct):
     annotations: list[Annotation]
     images: list[Image] | None = None
-    categories: list[Category] = []
+    categories: list[Category] | None = None
     info: Any = None
 
 
+class _TextId(int):
+    """The number that stands for a text id, in every file alike. Messages show the text."""
+
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@lru_cache(1 << 10)
+def _numbered(text: str) -> int:
+    if re.fullmatch(r"-?[0-9]{1,18}", text):
+        return int(text)
+    number = _TextId(int(short_hash(text.encode(errors="replace"))[:15], 16))
+    number.text = repr(text)
+    return number
+
+
+def number_ids(entries: Sequence[Any], *keys: str) -> None:
+    """Replace these ids of each entry by numbers, where they are text."""
+    for key in keys:
+        if str in set(map(type, map(attrgetter(key), entries))):
+            for entry in entries:
+                if isinstance(value := getattr(entry, key), str):
+                    setattr(entry, key, _numbered(value))
+
+
 def convert(value: object, schema: Any, path: Path) -> Any:
-    """Check parsed JSON against a schema. Not strictly: exporters write 640.0 and "640" for 640."""
-    try:
-        return msgspec.convert(value, schema, strict=False)
-    except msgspec.ValidationError as error:
-        raise InputError(f"{path}: is not a COCO keypoint file: {error}") from None
+    return conform(value, schema, path, "a COCO keypoint file")
+
+
+def to_document(content: object, path: Path) -> Document:
+    """A parsed COCO file or result list, with numbers for ids."""
+    if isinstance(content, list):
+        document = Document(convert(content, list[Annotation], path))
+    else:
+        document = convert(content, Document, path)
+    number_ids(document.annotations, "image_id", "category_id", "id", "track_id")
+    number_ids(document.categories or (), "id")
+    return document
 
 
 def to_info(info: object, path: Path) -> Info:
@@ -83,10 +133,18 @@ def from_info(info: Info) -> dict[str, object]:
     return {FORMAT_VERSION_KEY: VERSION, **known}
 
 
+def _photo(image: Image) -> Photo:
+    video = image.video or ("" if image.video_id is None else f"video {image.video_id}")
+    name, width, height = image.file_name.replace("\\", "/"), max(image.width or 0, 0), max(image.height or 0, 0)
+    ours = image.species or "", video, image.pixel_hash or "", image.bits or 0, bool(image.trained_on)
+    return Photo(int(image.id), name, width, height, *ours)
+
+
 def to_photos(images: Sequence[Image], annotations: Sequence[Any], path: Path) -> dict[int, Photo]:
+    number_ids(images, "id")
     if repeated := [i for i, count in Counter(image.id for image in images).items() if count > 1]:
         raise InputError(f"{path}: several images have the id {some(repeated)}; give each its own")
-    photos = {i.id: Photo(i.id, i.file_name.replace("\\", "/"), i.width or 0, i.height or 0, i.species) for i in images}
+    photos = {int(image.id): _photo(image) for image in images}
     if unknown := sorted({annotation.image_id for annotation in annotations} - set(photos)):
         raise InputError(f"{path}: annotations refer to image id {some(unknown)}, which `images` does not list")
     return photos
@@ -102,10 +160,9 @@ def to_skeleton(category: Category, path: Path) -> Skeleton:
     edges = tuple((name_of[a], name_of[b]) for a, b in links if a in name_of and b in name_of)
     if len(edges) < len(links):
         log.warning("%s: left out %d skeleton edges that join no keypoints", path, len(links) - len(edges))
-    try:
-        return Skeleton(category.name, names, category.left_right or (), edges, category.upper_body, category.sigmas)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+    relations = category.left_right or (), edges, category.upper_body or (), category.sigmas or ()
+    with naming(path):
+        return Skeleton("animal" if category.name is None else category.name, names, *relations)
 
 
 def from_skeleton(skeleton: Skeleton) -> Category:
@@ -115,7 +172,7 @@ def from_skeleton(skeleton: Skeleton) -> Category:
     )
 
 
-def check_crowding(image_ids: Sequence[int], path: Path) -> None:
+def check_crowding(image_ids: Sequence[Any], path: Path) -> None:
     for image_id, count in Counter(image_ids).most_common(1):
         if count > MAX_POSES_PER_FRAME:
             raise InputError(f"{path}: image id {image_id} has {count:,} poses; the limit is {MAX_POSES_PER_FRAME:,}")
@@ -125,20 +182,22 @@ def to_poses(annotations: Sequence[Annotation], keypoint_count: int, path: Path)
     """A null coordinate and an absent box become NaN."""
     check_crowding([annotation.image_id for annotation in annotations], path)
     for annotation in annotations:
-        where = f"{path}: an annotation of image id {annotation.image_id}"
         if (count := len(annotation.keypoints or ())) != 3 * keypoint_count:
             raise InputError(
-                f"{where} has {count} numbers in `keypoints`; expected {3 * keypoint_count}, "
-                f"three for each of {keypoint_count} keypoints"
+                f"{path}: an annotation of image id {annotation.image_id} has {count} numbers in `keypoints`; "
+                f"expected {3 * keypoint_count}, three for each of {keypoint_count} keypoints"
             )
         if annotation.bbox and len(annotation.bbox) != 4:
-            raise InputError(f"{where} has {len(annotation.bbox)} numbers in `bbox`; expected x, y, width and height")
+            raise InputError(
+                f"{path}: an annotation of image id {annotation.image_id} has {len(annotation.bbox)} numbers in "
+                "`bbox`; expected x, y, width and height"
+            )
     triples = np.array([a.keypoints for a in annotations], np.float64).reshape(-1, keypoint_count, 3)
     return Poses.of(
         triples[..., :2],
         np.nan_to_num(triples[..., 2]),
         boxes=from_xywh(np.array([a.bbox or [np.nan] * 4 for a in annotations], np.float64).reshape(-1, 4)),
-        pose_scores=[a.score for a in annotations],
+        pose_scores=[1 if a.score is None else a.score for a in annotations],
         image_ids=[a.image_id for a in annotations],
         ids=[NO_ID if a.id is None else a.id for a in annotations],
         track_ids=[NO_ID if a.track_id is None else a.track_id for a in annotations],

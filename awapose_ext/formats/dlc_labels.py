@@ -1,4 +1,4 @@
-"""DeepLabCut's labelled-data CSV (`CollectedData_<scorer>.csv`), also as spreadsheets save it again."""
+"""DeepLabCut's labelled data (`CollectedData_<scorer>`): HDF5, and CSV also as spreadsheets save it again."""
 
 import csv
 import io
@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from awapose_ext.errors import InputError, some
-from awapose_ext.formats.files import read_bytes
-from awapose_ext.formats.labels import Labels, Photo
+from awapose_ext.errors import InputError, naming, some
+from awapose_ext.formats.files import read_text
+from awapose_ext.formats.labels import Labels, Photo, as_labelled
 from awapose_ext.limits import MAX_POSES_PER_FRAME
 from awapose_ext.poses import Array, Poses
 from awapose_ext.skeletons import Skeleton
@@ -22,13 +22,14 @@ _Row = tuple[int, list[str]]
 _COORDS_ROW = re.compile(r'^[ ",;\t|]*coords[ "]*([,;\t|])', re.IGNORECASE | re.MULTILINE)
 _NUMBER = re.compile(r"[-+]?(\d{1,12}([.,]\d*)?|[.,]\d+)([eE][-+]?0?\d)?|[-+]?\d([.,]\d+)?[eE]-\d{1,3}", re.ASCII)
 _EMPTY = {"", "nan", "na", "n/a", "#n/a", "null", "none"}
+HDF_SUFFIXES = (".h5", ".hdf5")
 _UNIQUE = "single"
 """The individual under which a multi-animal project keeps landmarks that belong to no animal."""
 
 
 def read_dlc_labels(path: Path) -> Labels:
     """One pose for each individual with a point on a photo, without boxes or photo sizes. Visibility is 0 or 2."""
-    rows, delimiter = _rows(path)
+    rows, delimiter = (_hdf_rows(path), "") if path.suffix.lower() in HDF_SUFFIXES else _rows(path)
     header, body = _header(rows, path)
     coords = [cell.casefold() for cell in header["coords"]]
     if "likelihood" in coords:
@@ -42,10 +43,8 @@ def read_dlc_labels(path: Path) -> Labels:
         raise InputError(f"{path}: has {len(individuals):,} individuals; the limit is {MAX_POSES_PER_FRAME:,}")
     if len(columns) != len(individuals) * len(names):
         raise InputError(f"{path}: its individuals {some(individuals)} do not all have the same body parts")
-    try:
+    with naming(path):
         skeleton = Skeleton("animal", names)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
 
     photos = {}
     for i, (line, cells) in enumerate(body, 1):
@@ -66,16 +65,24 @@ def read_dlc_labels(path: Path) -> Labels:
         row, k = np.argwhere(halves)[0]
         line = body[row // len(individuals)][0]
         raise InputError(f"{path}: line {line} has only one of x and y for {names[k]!r}; fill in or clear both")
-    poses = Poses.of(np.nan_to_num(points), 2 * ~absent[..., 0], image_ids=np.repeat(list(photos), len(individuals)))
+    poses = as_labelled(Poses.of(points, 2, image_ids=np.repeat(list(photos), len(individuals))))
     return Labels(photos, poses[poses.scores.any(axis=1)], skeleton)
+
+
+def _hdf_rows(path: Path) -> list[_Row]:
+    """The rows that its CSV file would have."""
+    from awapose_ext.formats.pandas_hdf import read_frame  # h5py is slow to import
+
+    frame = read_frame(path)
+    levels = list(zip(*frame.columns, strict=False))[:0:-1]  # from the last, and without the scorer
+    header = [[name, *level] for name, level in zip(("coords", "bodyparts", "individuals"), levels, strict=False)]
+    body = [["/".join(key), *map(repr, row)] for key, row in zip(frame.rows, frame.values.tolist(), strict=True)]
+    return list(enumerate([*header[::-1], *body], 2))
 
 
 def _rows(path: Path) -> tuple[list[_Row], str]:
     """The rows that are not empty, and the delimiter, which is whatever follows the word `coords`."""
-    try:
-        text = io.TextIOWrapper(io.BytesIO(read_bytes(path)), "utf-8-sig").read()
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: is not UTF-8 text; save it as 'CSV UTF-8'") from None
+    text = read_text(path)
     if not (found := _COORDS_ROW.search(text)):
         raise InputError(f"{path}: has no header row that starts with `coords`; expected DeepLabCut's labelled data")
     reader = csv.reader(io.StringIO(text), delimiter=found[1], skipinitialspace=True)

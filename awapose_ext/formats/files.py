@@ -1,6 +1,8 @@
 """What every reader and writer shares: size limits, JSON, and writes that finish or leave nothing."""
 
+import gc
 import hashlib
+import json
 import os
 import re
 import tempfile
@@ -11,11 +13,13 @@ from typing import Any
 
 import msgspec
 import numpy as np
+import yaml
 
 from awapose_ext.errors import InputError
-from awapose_ext.limits import MAX_FILE_BYTES
+from awapose_ext.limits import MAX_CONFIG_BYTES, MAX_FILE_BYTES
 
 FORMAT_VERSION_KEY = "format_version"
+_NOT_FINITE = re.compile(rb"NaN|-?Infinity")
 
 
 def check_size(path: Path, limit: int = MAX_FILE_BYTES) -> None:
@@ -31,18 +35,71 @@ def read_bytes(path: Path) -> bytes:
     return path.read_bytes()
 
 
-def decode_json(data: bytes, source: object, schema: Any = Any) -> Any:
-    """Parse UTF-8 JSON against a msgspec schema. `source` names the file in errors."""
+def read_text(path: Path) -> str:
+    check_size(path)
     try:
-        return msgspec.json.decode(data.removeprefix(b"\xef\xbb\xbf"), type=schema)
+        return path.read_text("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: is not UTF-8 text; save it as UTF-8 (in a spreadsheet, 'CSV UTF-8')") from None
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Parsed values hold no cycles, and looking for some among millions of them takes as long as the parsing."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+@_without_collection()
+def decode_json(data: bytes, source: object, schema: Any = Any, *, nan_is_null: bool = False) -> Any:
+    """Parse UTF-8 JSON against a msgspec schema. `source` names the file in errors.
+
+    Python writes NaN and Infinity, which JSON does not have. `nan_is_null` takes them for missing values.
+    """
+    data = data.removeprefix(b"\xef\xbb\xbf")
+    try:
+        try:
+            return msgspec.json.decode(data, type=schema)
+        except msgspec.DecodeError as error:
+            place = re.search(r"\(byte (\d+)\)$", str(error))
+            if not (place and (word := _NOT_FINITE.match(data, int(place[1])))):
+                raise
+            if not nan_is_null:
+                raise InputError(f"has {word[0].decode()} at byte {place[1]}, which is no number in JSON") from None
+            return msgspec.convert(json.loads(data, parse_constant=lambda _: None), schema)
     except RecursionError:
         raise InputError(f"{source}: is nested too deeply") from None
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+    except (msgspec.DecodeError, ValueError) as error:
         raise InputError(f"{source}: {error}") from None
 
 
-def read_json(path: Path, schema: Any = Any) -> Any:
-    return decode_json(read_bytes(path), path, schema)
+def read_json(path: Path, schema: Any = Any, *, nan_is_null: bool = False) -> Any:
+    return decode_json(read_bytes(path), path, schema, nan_is_null=nan_is_null)
+
+
+def read_yaml(path: Path) -> Any:
+    """Plain values, with every scalar as text: `on` and `1` are names of body parts as good as any."""
+    check_size(path, MAX_CONFIG_BYTES)
+    try:
+        return yaml.load(path.read_bytes(), yaml.BaseLoader)
+    except RecursionError:
+        raise InputError(f"{path}: is nested too deeply") from None
+    except yaml.YAMLError as error:
+        raise InputError(f"{path}: is not valid YAML: {' '.join(str(error).split())}") from None
+
+
+@_without_collection()
+def conform(value: object, schema: Any, path: Path, kind: str) -> Any:
+    """Check parsed values against a msgspec schema. Not strictly: exporters write 640.0 and "640" for 640."""
+    try:
+        return msgspec.convert(value, schema, strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{path}: is not {kind}: {error}") from None
 
 
 def _plain(value: object) -> object:

@@ -1,16 +1,19 @@
 """Still images, as (H, W, 3) RGB uint8 arrays."""
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from awapose_ext.errors import InputError
 from awapose_ext.formats.files import check_size, replacing
-from awapose_ext.limits import MAX_IMAGE_PIXELS, MAX_IMAGE_SIDE
+from awapose_ext.formats.ledger import short_hash
+from awapose_ext.limits import MAX_FILE_BYTES, MAX_IMAGE_PIXELS, MAX_IMAGE_SIDE, MAX_STACK_BYTES
 from awapose_ext.poses import Array
 
 _FORMATS = {
@@ -63,27 +66,28 @@ def orient_boxes(boxes: Array, size: tuple[int, int], orientation: int) -> Array
     return boxes
 
 
-def _open(path: Path) -> Image.Image:
+def _open(file: IO[bytes]) -> ImageFile.ImageFile:
     """`Image.open` among our formats, without its size limit, which would refuse a 200-megapixel phone photo.
 
     The content decides the format. Some of Pillow's other formats run programs.
     """
     Image.init()
-    with path.open("rb") as file:
-        start = file.read(16)
+    start = file.read(16)
     for make, accepts in (Image.OPEN[kind] for kind in _FORMATS.values()):
         if accepts and accepts(start) is True:
             with suppress(SyntaxError):  # a plugin's word for a header that is not its own
-                return make(path, None)  # type: ignore[arg-type]
+                file.seek(0)
+                return make(file, None)  # type: ignore[arg-type]
     raise UnidentifiedImageError
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
-    """Read the header."""
-    check_size(path)
+def opened(path: Path, data: bytes | None = None) -> Iterator[ImageFile.ImageFile]:
+    """Read the header of a file, or of `data` that it holds."""
+    if data is None:
+        check_size(path, MAX_STACK_BYTES)
     try:
-        with _open(path) as image:
+        with path.open("rb") if data is None else io.BytesIO(data) as file, _open(file) as image:
             check_pixels(*image.size, path)
             yield image
     except InputError:
@@ -97,48 +101,93 @@ def _opened(path: Path) -> Iterator[Image.Image]:
         raise InputError(f"{path}: cannot be read as an image: {reason}") from None
 
 
-def _orientation(image: Image.Image) -> int:
+def orientation_of(image: Image.Image) -> int:
     """What is left to do after decoding. Pillow turns a TIFF itself, as OpenCV does whatever its flags."""
     tag = 1 if image.format == "TIFF" else image.getexif().get(ExifTags.Base.Orientation)
     return tag if isinstance(tag, int) and 1 <= tag <= 8 else 1
 
 
-def _deep_grey(image: Image.Image, path: Path) -> Array:
-    """Scale 16-bit, 32-bit and floating-point grey to 8 bits, where Pillow's `convert` would clip it."""
-    values, top = np.asarray(image), 1 if image.mode == "F" else 65535
-    if not 0 <= values.min() <= values.max() <= top:
-        raise InputError(f"{path}: has values outside 0 to {top}, so its white is unknown; save it with 8 or 16 bits")
-    return cv2.cvtColor(cv2.convertScaleAbs(values.astype(np.float32), alpha=255 / top), cv2.COLOR_GRAY2RGB)
+def _content(image: ImageFile.ImageFile, path: Path) -> Array:
+    assert image.fp is not None
+    image.fp.seek(0)
+    if len(data := image.fp.read(MAX_FILE_BYTES + 1)) > MAX_FILE_BYTES:
+        raise InputError(f"{path}: is over the limit of {MAX_FILE_BYTES:,} bytes")
+    return np.frombuffer(data, np.uint8)
+
+
+def stored_values(image: ImageFile.ImageFile, path: Path) -> Array:
+    """The current page: (H, W, 3) RGB or (H, W) grey, as uint8, or as uint16 where the file has more than 8 bits."""
+    values: Array | None
+    if image.format in ("JPEG", "MPO") and image.mode in ("RGB", "L"):
+        # OpenCV gives the same pixels without Pillow's two copies. `imread` would pad a truncated file with grey.
+        values = cv2.imdecode(_content(image, path), cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION)
+    elif image.mode.startswith(("I", "F")):
+        values, top = np.asarray(image), 1 if image.mode == "F" else 65535
+        if not 0 <= values.min() <= values.max() <= top:
+            raise InputError(
+                f"{path}: has values outside 0 to {top}, so its white is unknown; save it with 8 or 16 bits"
+            )
+        values = (values * 255).round().astype(np.uint8) if top == 1 else values.astype(np.uint16)
+    elif image.tile and ";16" in str(image.tile[0][3]) and image.format in ("PNG", "TIFF"):
+        flags, page = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION, image.tell()
+        if page:  # Pillow keeps only the upper 8 bits of colour
+            values = next(iter(cv2.imreadmulti(str(path), page, 1, flags=flags)[1]), None)
+        else:
+            values = cv2.imdecode(_content(image, path), flags)
+        values = None if values is None else values[..., ::-1]
+    else:
+        image.info.pop("transparency", None)  # or Pillow warns that RGB cannot keep it
+        values = np.array(image.convert("RGB"))
+    if values is None:
+        raise InputError(f"{path}: is truncated or damaged; copy it again from its source")
+    return values
+
+
+def used_bits(values: Array) -> int:
+    """Scientific cameras put 8, 10, 12 or 14 bits into files of 16: the fewest that hold these values."""
+    return 8 if values.dtype == np.uint8 else max(8, -(-int(values.max()).bit_length() // 2) * 2)
+
+
+def to_rgb(values: Array, bits: int = 0) -> Array:
+    """From `stored_values` to (H, W, 3) uint8. `bits` is the camera's, where a whole recording tells it."""
+    if values.dtype != np.uint8:
+        values = cv2.convertScaleAbs(values, alpha=255 / (2 ** (bits or used_bits(values)) - 1))
+    return values if values.ndim == 3 else cv2.cvtColor(values, cv2.COLOR_GRAY2RGB)
 
 
 def exif_orientation(path: Path) -> int:
     """How `upright` changes what `read_image` gives: 2 to 8 as in EXIF, or 1 for not at all."""
-    with _opened(path) as image:
-        return _orientation(image)
+    with opened(path) as image:
+        return orientation_of(image)
 
 
 def image_size(path: Path, *, upright: bool = True) -> tuple[int, int]:
     """The width and height that `read_image` gives, without decoding where the format allows."""
-    with _opened(path) as image:
+    with opened(path) as image:
         width, height = image.size
-        return (height, width) if upright and _orientation(image) > 4 else (width, height)
+        return (height, width) if upright and orientation_of(image) > 4 else (width, height)
 
 
-def read_image(path: Path, *, upright: bool = True) -> Array:
-    """(H, W, 3) RGB uint8, `upright` by the EXIF flag or else as stored. Alpha is dropped, as it is in training."""
-    with _opened(path) as image:
-        rgb: Array | None
-        if image.format in ("JPEG", "MPO") and image.mode in ("RGB", "L"):
-            # OpenCV gives the same pixels without Pillow's two copies. `imread` would pad a truncated file with grey.
-            rgb = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION)
-            if rgb is None:
-                raise InputError(f"{path}: is truncated or damaged; copy it again from its source")
-        elif image.mode.startswith(("I", "F")):
-            rgb = _deep_grey(image, path)
-        else:
-            image.info.pop("transparency", None)  # or Pillow warns that RGB cannot keep it
-            rgb = np.array(image.convert("RGB"))
-        return orient(rgb, _orientation(image)) if upright else rgb
+def read_image(path: Path, *, upright: bool = True, bits: int = 0, data: bytes | None = None) -> Array:
+    """(H, W, 3) RGB uint8, `upright` by the EXIF flag or else as stored. Alpha is dropped, as it is in training.
+
+    `bits` is as for `to_rgb`, and `data` as for `opened`.
+    """
+    with opened(path, data) as image:
+        rgb = to_rgb(stored_values(image, path), bits)
+        return orient(rgb, orientation_of(image)) if upright else rgb
+
+
+def pixel_hash(rgb: Array) -> str:
+    return short_hash(np.ascontiguousarray(rgb).data)
+
+
+def check_whole(path: Path) -> None:
+    """Refuse a JPEG that is cut short, without decoding one that ends as it should."""
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - 2, 0))
+        if file.read() != b"\xff\xd9":
+            read_image(path)
 
 
 def write_image(path: Path, rgb: Array, quality: int = 95) -> None:

@@ -34,7 +34,7 @@ class _Ledger(_Header):
     files: dict[str, Entry]
 
 
-def short_hash(data: bytes) -> str:
+def short_hash(data: bytes | memoryview) -> str:
     return hashlib.sha256(data).hexdigest()[:16]
 
 

@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,21 +27,19 @@ class Predictions:
     photos: dict[int, Photo] | None
     skeleton: Skeleton | None
     info: Info
+    category_ids: Sequence[object] = ()
 
 
 def read_predictions(path: Path) -> Predictions:
-    content = read_json(path)
-    if isinstance(content, list):
-        document = schema.Document(schema.convert(content, list[schema.Annotation], path))
-    else:
-        document = schema.convert(content, schema.Document, path)
+    document = schema.to_document(read_json(path, nan_is_null=True), path)
     annotations = document.annotations
-    skeleton = next((schema.to_skeleton(c, path) for c in document.categories if c.keypoints), None)
+    skeleton = next((schema.to_skeleton(c, path) for c in document.categories or () if c.keypoints), None)
     if annotations and not annotations[0].keypoints:
         raise InputError(f"{path}: its first prediction has no `keypoints`; expected poses, not only boxes")
     count = len(skeleton) if skeleton else max([1, *(len(a.keypoints or ()) // 3 for a in annotations[:1])])
     photos = None if document.images is None else schema.to_photos(document.images, annotations, path)
-    return Predictions(schema.to_poses(annotations, count, path), photos, skeleton, schema.to_info(document.info, path))
+    poses, info = schema.to_poses(annotations, count, path), schema.to_info(document.info, path)
+    return Predictions(poses, photos, skeleton, info, [a.category_id for a in annotations])
 
 
 class PosesWriter:

@@ -87,7 +87,7 @@ def export(
     checkpoint: str, out: Path, *, config: Path | None = None, int8: Sequence[Path] = (), detector: str | None = None
 ) -> PoseSpec:
     """Write a pose checkpoint as ONNX. `int8` is a label file, or photos and folders, to calibrate on."""
-    network, spec, _, growth = load_pose_network(checkpoint, config)
+    network, spec, _, training = load_pose_network(checkpoint, config)
     crops = []
     if int8:
         labelled = len(int8) == 1 and int8[0].suffix.lower() == ".json"
@@ -97,7 +97,7 @@ def export(
             raise InputError(f"{int8[0]}: has no animal or person to calibrate on")
         log.info("Calibrating on %d crops", len(crops))
     try:
-        model = export_onnx(network, spec, growth)
+        model = export_onnx(network, spec, training)
     except (RuntimeError, TypeError) as error:
         raise InputError(f"{checkpoint}: cannot be written as ONNX: {str(error).splitlines()[0]}") from None
     write_bytes(out, (quantise(model, torch.cat(crops)) if crops else model).SerializeToString())

@@ -17,6 +17,7 @@ from awapose_ext.errors import InputError
 from awapose_ext.formats.dlc_video import writing_dlc_csv
 from awapose_ext.formats.images import image_size, read_image, write_image
 from awapose_ext.formats.labels import Info, Photo
+from awapose_ext.formats.ledger import content_hash
 from awapose_ext.formats.poses_file import writing_poses
 from awapose_ext.jobs.given_boxes import GivenBoxes
 from awapose_ext.jobs.inputs import ImageInput, Plan, VideoInput
@@ -108,7 +109,8 @@ class _Job:
         results = []
         with _in_background() as later:
             for image, rgb, poses in self.predictor.stream(frames()):
-                results.append((Photo(image.id, image.name, rgb.shape[1], rgb.shape[0]), poses))
+                seen = bool(self.predictor.trained_on) and content_hash(image.path) in self.predictor.trained_on
+                results.append((Photo(image.id, image.name, rgb.shape[1], rgb.shape[0], trained_on=seen), poses))
                 if image.drawn:
                     later(draw, image.drawn, rgb, poses)
                 self.progress.update()

@@ -25,9 +25,9 @@ def load_pose_model(source: str, config: str | Path | None, backend: str, device
         if config is not None:
             raise InputError(f"{source}: an ONNX file holds its own settings; leave out --pose-config")
         return load_onnx(path, backend)
-    network, spec, structure, growth = load_pose_network(source, config)
+    network, spec, structure, training = load_pose_network(source, config)
     engine, decoder = make_engine(network, backend, device, structure), Decoder(network.head, spec)
-    return PoseModel(source, spec, engine, decoder, network.nest, lambda: network.digest + structure, device, growth)
+    return PoseModel(source, spec, engine, decoder, network.nest, lambda: network.digest + structure, device, training)
 
 
 def load_detector(

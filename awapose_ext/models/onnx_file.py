@@ -21,21 +21,21 @@ from awapose_ext.formats.files import FORMAT_VERSION_KEY, check_size, check_vers
 from awapose_ext.models.building import building, for_inference
 from awapose_ext.models.decoding import Decoder
 from awapose_ext.models.pose_model import PoseModel
-from awapose_ext.models.pose_spec import PoseSpec
-from awapose_ext.plugin.checkpoints import BOX_GROWTH
+from awapose_ext.models.pose_spec import PoseSpec, Training
+from awapose_ext.plugin.checkpoints import BOX_GROWTH, TRAINED_ON
 from awapose_ext.tracking.search import checked_growth
 
 VERSION = 1
 _LARGEST_PROTOBUF = 2**31 - 1
 
 
-def export_onnx(network: Network, spec: PoseSpec, box_growth: float | None) -> onnx.ModelProto:
+def export_onnx(network: Network, spec: PoseSpec, training: Training) -> onnx.ModelProto:
     width, height = spec.input_size
     network.fold_norms()
     model = onnx.load_model_from_string(to_onnx(network, torch.zeros(1, 3, height, width), free_batch=True))
     nesting = network.nest(list(range(len(model.graph.output))))  # type: ignore[arg-type]
     metadata = {FORMAT_VERSION_KEY: VERSION, "skeleton": spec.skeleton, "spec": spec, "outputs": nesting}
-    metadata[BOX_GROWTH] = box_growth
+    metadata |= {BOX_GROWTH: training.box_growth, TRAINED_ON: sorted(training.photos)}
     onnx.helper.set_model_props(model, {key: encode_json(value).decode() for key, value in metadata.items()})
     return model
 
@@ -73,5 +73,6 @@ def load_onnx(path: Path, backend: str) -> PoseModel:
         return flat[0] if isinstance(nesting, int) else list(flat)
 
     growth = checked_growth(decode_json(metadata.get(BOX_GROWTH, b"null"), path))
+    training = Training(growth, decode_json(metadata.get(TRAINED_ON, b"[]"), path, frozenset[str]))
     digest = hashlib.sha256(data).hexdigest()
-    return PoseModel(path, spec, engine, Decoder(head, spec), nest, lambda: digest, cpu, growth)
+    return PoseModel(path, spec, engine, Decoder(head, spec), nest, lambda: digest, cpu, training)

@@ -14,7 +14,7 @@ from awapose_ext.errors import InputError
 from awapose_ext.geometry import boxes as flat
 from awapose_ext.geometry.crops import warp
 from awapose_ext.models.decoding import Decoder
-from awapose_ext.models.pose_spec import PoseSpec
+from awapose_ext.models.pose_spec import PoseSpec, Training
 from awapose_ext.models.protocols import Size, Subject
 from awapose_ext.plugin.pose.transforms import crop_matrix
 from awapose_ext.poses import Array
@@ -50,7 +50,11 @@ class PoseModel:
     nest: Callable[[Sequence[Tensor]], Any]
     digest: Callable[[], str]
     device: torch.device
-    box_growth: float | None
+    training: Training
+
+    @property
+    def box_growth(self) -> float | None:
+        return self.training.box_growth
 
     @cached_property
     def _kept(self) -> list[int]:

@@ -1,6 +1,7 @@
 """Everything about a top-down model but its trunk: how to crop, normalise and decode. An ONNX file carries this."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from awapose_ext.plugin.checkpoints import (
     read_checkpoint,
     skeleton_of,
     skeleton_of_config,
+    trained_on,
 )
 from awapose_ext.skeletons import Skeleton
 from awapose_ext.tracking.search import USUAL_GROWTH, checked_growth
@@ -47,6 +49,14 @@ class PoseSpec(msgspec.Struct, frozen=True):
     def __post_init__(self) -> None:
         if not all(0 < side <= MAX_CROP_SIDE for side in self.input_size):
             raise ValueError(f"its input size is {self.input_size}; the limit is {MAX_CROP_SIDE:,} a side")
+
+
+@dataclass(frozen=True)
+class Training:
+    """What a model says of its training: its `PoseEstimator.box_growth`, and the `content_hash` of each photo."""
+
+    box_growth: float | None
+    photos: frozenset[str]
 
 
 def _crop(pipeline: list[dict[str, Any]], source: object) -> dict[str, Any]:
@@ -86,10 +96,8 @@ def _box_growth(checkpoint: Checkpoint, config: Mapping[str, Any]) -> float | No
     return None if may_be_whole or is_awa_authors(checkpoint) else USUAL_GROWTH
 
 
-def load_pose_network(
-    source: str | Path, config_file: str | Path | None
-) -> tuple[Network, PoseSpec, str, float | None]:
-    """A checkpoint's network, its spec, a text that stands for its structure, and its `PoseEstimator.box_growth`."""
+def load_pose_network(source: str | Path, config_file: str | Path | None) -> tuple[Network, PoseSpec, str, Training]:
+    """A checkpoint's network, its spec, a text that stands for its structure, and what it was trained on."""
     checkpoint = read_checkpoint(source)
     if config_file is None and is_awa_authors(checkpoint):
         config_file = shipped.config_path("awa/hrnet-w48.py")
@@ -108,5 +116,5 @@ def load_pose_network(
             test_cfg={**(settings.get("test_cfg") or {}), "output_heatmaps": False},
             **_crop(test_pipeline(config), source),
         )
-    growth = _box_growth(checkpoint, config)
-    return Network(model, getattr(model.head, "pose_head", model.head)), spec, repr(settings), growth
+    training = Training(_box_growth(checkpoint, config), trained_on(checkpoint))
+    return Network(model, getattr(model.head, "pose_head", model.head)), spec, repr(settings), training

@@ -20,6 +20,8 @@ HEAD = ("head.final_layer.weight", "head.final_layer.bias")
 """The last convolution: one row for each keypoint."""
 BOX_GROWTH = "box_growth"
 """In `meta`: see `search.box_growth`. None for a model of whole images."""
+TRAINED_ON = "trained_on"
+"""In `meta`: the `content_hash` of each photo that it was trained on."""
 _AUTHORS = "awa_authors"
 _DATASET_TYPES = {
     "AwAPoseDataset": AWA,
@@ -82,6 +84,12 @@ def normalise(checkpoint: Any, source: object) -> None:
         check_version(ours.get(FORMAT_VERSION_KEY), VERSION, source)
     if original_hrnet and len(state[HEAD[0]]) == len(AWA):
         checkpoint["meta"][_AUTHORS] = True
+
+
+def trained_on(checkpoint: Checkpoint) -> frozenset[str]:
+    meta = checkpoint.get("meta")
+    hashes = meta.get(TRAINED_ON) if isinstance(meta, dict) else None
+    return frozenset(map(str, hashes)) if isinstance(hashes, list) else frozenset()
 
 
 def is_awa_authors(checkpoint: Checkpoint) -> bool:

@@ -12,9 +12,9 @@ from awapose_ext.poses import Array
 def read_sample_image(sample: Mapping[str, Any]) -> Array:
     """The (H, W, 3) RGB pixels that the sample's labels refer to.
 
-    Needs `img_path`. Reads `upright` (default True) and `labelled_size`: a width and height, 0 if unknown.
+    Needs `img_path`. Reads `upright` (default True), `bits` and `labelled_size`: a width and height, 0 if unknown.
     """
-    rgb = read_image(Path(sample["img_path"]), upright=sample.get("upright", True))
+    rgb = read_image(Path(sample["img_path"]), upright=sample.get("upright", True), bits=sample.get("bits", 0))
     width, height = sample.get("labelled_size", (0, 0))
     if width and height and rgb.shape[:2] != (height, width):
         raise InputError(

@@ -11,13 +11,13 @@ from tqdm import tqdm
 from awapose_ext.errors import InputError, some
 from awapose_ext.formats.awa_release import Annotation, annotation_files, read_annotation
 from awapose_ext.formats.files import check_writable
-from awapose_ext.formats.images import image_size
+from awapose_ext.formats.images import check_whole, image_size
 from awapose_ext.formats.labels import Info, Labels, Photo
 from awapose_ext.formats.synthetic import is_synthetic
 from awapose_ext.geometry.boxes import has_area
 from awapose_ext.poses import Poses
 from awapose_ext.preparation.awa_folds import Folds, authors_folds, disjoint_folds
-from awapose_ext.preparation.folder import write_folder
+from awapose_ext.preparation.folder import earlier_set, write_folder
 from awapose_ext.preparation.outcome import LeftOut
 from awapose_ext.skeletons import AWA
 
@@ -66,6 +66,8 @@ def prepare_awa(
     if not names:
         raise InputError(f"{clone}: no annotation is usable: {some(f'{len(v):,} {k}' for k, v in left_out.items())}")
 
+    for name in names:
+        check_whole(root / name)
     photos = {
         i: Photo(i, name, *image_size(root / name, upright=False), species=name.partition("/")[0])
         for i, name in enumerate(tqdm(names, "Reading photo sizes", disable=None, leave=False), 1)
@@ -83,7 +85,7 @@ def prepare_awa(
         for (protocol, fold), split in splits.items()
         for name, ids in split.items()
     }
-    write_folder(out, labels, parts, [clone], overwrite=overwrite)
+    write_folder(out, labels, parts, [clone], earlier_set(out, "awa"), overwrite=overwrite)
     for name in names:
         for point in animals[name].unrecovered:
             left_out["points whose misspelt name is ambiguous or already taken"].append(f"{point} in {name}")

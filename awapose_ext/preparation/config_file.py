@@ -9,8 +9,7 @@ from typing import Any
 
 from awapose_ext.errors import InputError
 from awapose_ext.formats.correspondence_file import read_table
-from awapose_ext.formats.skeleton_file import read_skeleton
-from awapose_ext.preparation.prepared_set import SKELETON_FILE
+from awapose_ext.formats.skeleton_file import SKELETON_FILE, read_skeleton
 from awapose_ext.shipped import config_path
 from awapose_ext.urls import is_url
 

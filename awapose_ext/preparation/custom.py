@@ -1,20 +1,29 @@
 """From a user's own labels to split COCO files, a skeleton file and a config that `mim train` runs."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from awapose_ext.errors import InputError, some
+from awapose_ext.formats.label_files import read_label_files
 from awapose_ext.formats.labels import Labels
-from awapose_ext.formats.skeleton_file import encode_skeleton, load_skeleton, read_skeleton
+from awapose_ext.formats.published_sigmas import published_sigmas
+from awapose_ext.formats.skeleton_file import SKELETON_FILE, encode_skeleton, fit_skeleton, load_skeleton, read_skeleton
 from awapose_ext.preparation.config_file import OwnNetwork, config_text, detector_text, earlier_model, start_line
-from awapose_ext.preparation.custom_labels import gather
+from awapose_ext.preparation.custom_labels import Gathered, gather
+from awapose_ext.preparation.custom_split import Member, Outcome, by_split, split_photos
+from awapose_ext.preparation.duplicates import is_blank, near_duplicates
+from awapose_ext.preparation.earlier_split import earlier_split
 from awapose_ext.preparation.folder import earlier_set, write_folder
 from awapose_ext.preparation.outcome import LeftOut
-from awapose_ext.preparation.photo_search import Pixels
-from awapose_ext.preparation.prepared_set import SKELETON_FILE, fit_skeleton
-from awapose_ext.preparation.splits import Split, complete_split
+from awapose_ext.preparation.prepared_set import PreparedSet
+from awapose_ext.preparation.review import review_files
+from awapose_ext.preparation.splits import Split
+from awapose_ext.preparation.survey import Pixels
+from awapose_ext.preparation.suspects import Suspect, find_suspects
 from awapose_ext.skeletons import Skeleton
 from awapose_ext.skeletons.sides import infer_pairs, parse_pairs
 from awapose_ext.tracking.search import box_growth
@@ -26,7 +35,14 @@ FEW_PHOTOS = 20
 
 @dataclass(frozen=True)
 class PreparedCustom:
-    """What was written: `labels` is all.json. `unpaired` names the keypoints whose side keeps flipping off."""
+    """What was written: `labels` is all.json.
+
+    Attributes:
+        unpaired: The keypoints whose side keeps flipping off.
+        kept: How many photos had their split in the folder already.
+        leaks: The validation and test photos that have a copy or near-duplicate in another split.
+        shared_videos: The videos that have frames in several splits.
+    """
 
     labels: Labels
     split: Split
@@ -34,6 +50,10 @@ class PreparedCustom:
     unpaired: list[str]
     config: Path
     detector_config: Path | None
+    kept: int
+    leaks: list[str]
+    shared_videos: list[str]
+    suspects: list[Suspect]
 
 
 def prepare_custom(
@@ -52,12 +72,12 @@ def prepare_custom(
     skip_missing: bool = False,
     overwrite: bool = False,
 ) -> PreparedCustom:
-    """Write `out/{all,train,val,test}.json`, `out/skeleton.json` and `out/config.py`.
+    """Write `out/{all,train,val,test}.json`, `out/skeleton.json`, `out/config.py` and the files for review.
 
     Where photos hold several animals, it also writes `out/detector.py`.
 
     Args:
-        files: COCO keypoint files or DeepLabCut CSV files of one skeleton.
+        files: Label files, projects or folders of one skeleton, as `read_label_files` takes them.
         images: The photos' folder. By default they are looked for around each label file.
         flip_pairs: 'LEFT:RIGHT' texts; none at all turns flipping off. By default they are inferred from the names.
         skeleton: A skeleton file with the sigmas, edges and flip pairs for these keypoints.
@@ -70,14 +90,20 @@ def prepare_custom(
     start = start_line(init, table, out)
     given = None if skeleton is None else load_skeleton(skeleton)
     left_out = LeftOut()
-    labels, named = gather(files, left_out, images=images, category=category, pixels=pixels, skip_missing=skip_missing)
-    chosen = fit_skeleton(given, labels.skeleton.keypoints, skeleton) if given else _edited_skeleton(out, labels)
+    read = read_label_files(files, category=category, images=images, names=given.keypoints if given else ())
+    gathered = gather(read, out / "frames", left_out, images=images, pixels=pixels, skip_missing=skip_missing)
+    labels, earlier = gathered.labels, earlier_set(out, "custom")
+    chosen = fit_skeleton(given, labels.skeleton.keypoints, skeleton) if given else _edited_skeleton(earlier, labels)
     final, unpaired = _with_pairs(chosen or labels.skeleton, flip_pairs, infer=chosen is None)
-    split, is_given = complete_split(labels.photos, named, seed)
-    if not split["val"]:
-        raise InputError(f"{some(files)}: training and validation need a labelled photo each, and not copies of one")
-    labels = replace(labels, skeleton=final).with_info(folds="given" if is_given else "random", seed=seed)
-    labels = labels.with_info(own_skeleton=chosen is not None or None)
+    before = earlier_split(earlier, labels)
+    outcome = _split(gathered, before.kept, seed)
+    split = by_split(labels.photos, outcome.splits)
+    if not (split["train"] and split["val"]):
+        fix = ". Photos keep their split in this folder, so choose another --out" if before.kept else ""
+        raise InputError(f"{some(files)}: training and validation need a labelled photo each{fix}")
+    labels = replace(labels, skeleton=replace(final, sigmas=final.sigmas or published_sigmas(final)[1]))
+    labels = labels.with_info(folds=outcome.kind, seed=seed, own_skeleton=chosen is not None or None)
+    suspects = find_suspects(labels.poses, final := labels.skeleton)
     _warn_if_thin(labels, split)
 
     network = model(len(final)) if callable(model) else model or earlier_model(out)
@@ -87,22 +113,59 @@ def prepare_custom(
         editable["detector.py"] = detector_text().encode()
     write_folder(
         out,
-        labels,
-        {f"{name}.json": (ids, dict(split=name)) for name, ids in split.items()},
+        labels.with_info(former=before.former or None),
+        {f"{name}.json": (ids, dict(split=name, former=None)) for name, ids in split.items()},
         files,
+        earlier,
         editable=editable,
-        reads=[table] if table else [],
+        others=review_files(labels, suspects),
+        reads=[*(file.path for file in read), *([table] if table else [])],
         overwrite=overwrite,
     )
+    names, configs = (
+        [photo.file_name for photo in labels.photos.values()],
+        (out / "config.py", out / "detector.py" if several else None),
+    )
+    leaks = [names[row] for row in outcome.leaks]
     return PreparedCustom(
-        labels, split, left_out, unpaired, out / "config.py", out / "detector.py" if several else None
+        labels, split, left_out, unpaired, *configs, len(before.kept), leaks, outcome.shared_videos, suspects
     )
 
 
-def _edited_skeleton(out: Path, labels: Labels) -> Skeleton | None:
+def _split(gathered: Gathered, kept: Mapping[int, str], seed: int) -> Outcome:
+    labels, photos = gathered.labels, list(gathered.labels.photos.values())
+    if overruled := [
+        p.file_name
+        for p in photos
+        if gathered.named[p.id] in ("val", "test") and kept.get(p.id) not in (None, gathered.named[p.id])
+    ]:
+        log.warning(
+            "Warning: %d photos keep the split that they have in this folder, and not their label file's (%s). "
+            "A new --out follows the files.",
+            len(overruled),
+            some(overruled, 2),
+        )
+    thumbnails, posed = np.array(list(gathered.thumbnails.values())), labels.poses[labels.posed]
+    points = np.where(posed.scores[..., None] > 0, posed.keypoints / labels.photo_sizes[labels.posed, None], np.nan)
+    first = np.unique(posed.image_ids, return_index=True)[1]
+    duplicates = near_duplicates(thumbnails, [photo.pixel_hash for photo in photos], points[first])
+    members = [
+        # Roboflow names a photo's augmented copies <photo>.rf.<hash>.jpg.
+        Member(
+            photo.file_name.rpartition("/")[2] if blank else photo.pixel_hash,
+            photo.file_name.rpartition(".rf.")[0],
+            photo.video,
+            gathered.named[photo.id],
+            kept.get(photo.id),
+        )
+        for photo, blank in zip(photos, is_blank(thumbnails), strict=True)
+    ]
+    return split_photos(members, duplicates.tolist(), seed)
+
+
+def _edited_skeleton(earlier: PreparedSet | None, labels: Labels) -> Skeleton | None:
     """The folder's own skeleton, if the user has edited it or given it, and it still fits."""
-    earlier, path = earlier_set(out, "custom"), out / SKELETON_FILE
-    if earlier is None or not path.is_file():
+    if earlier is None or not (path := earlier.path.with_name(SKELETON_FILE)).is_file():
         return None
     own = read_skeleton(path)
     if set(own.keypoints) != set(labels.skeleton.keypoints):

@@ -10,7 +10,7 @@ from pathlib import Path
 from awapose_ext.errors import InputError, some
 from awapose_ext.formats.coco import encode_labels, read_labels
 from awapose_ext.formats.files import check_not_input, printable, read_json, remove_drafts, replacing
-from awapose_ext.formats.labels import Labels
+from awapose_ext.formats.labels import Labels, Photo
 from awapose_ext.formats.outputs import Outputs, named
 from awapose_ext.preparation.prepared_set import PreparedSet
 
@@ -38,11 +38,15 @@ def _check_continues(earlier: PreparedSet, labels: Labels) -> None:
     paths = {Path(labels.info.image_root or "", photo.file_name) for photo in labels.photos.values()}
     names, folder = {path.name for path in paths}, earlier.found_folder
 
-    def is_kept(name: str) -> bool:
-        return Path(name).name in names if folder is None else folder / name in paths  # None: they have moved
+    hashes = {photo.pixel_hash for photo in labels.photos.values()} - {""}
+
+    def is_kept(photo: Photo) -> bool:
+        if folder is None:  # they have moved
+            return photo.pixel_hash in hashes or Path(photo.file_name).name in names
+        return folder / photo.file_name in paths
 
     before = earlier.labels
-    lost = [photo.file_name for photo in before.photos.values() if not is_kept(photo.file_name)]
+    lost = [photo.file_name for photo in before.photos.values() if not is_kept(photo)]
     same_files = before.info.label_files and set(before.info.label_files) <= set(labels.info.label_files or ())
     if lost and not (same_files and len(lost) < len(before.photos)):
         raise InputError(
@@ -68,8 +72,10 @@ def write_folder(
     labels: Labels,
     parts: Mapping[str, tuple[Iterable[int], Mapping[str, object]]],
     sources: Sequence[Path],
+    earlier: PreparedSet | None,
     *,
     editable: Mapping[str, bytes] = {},
+    others: Mapping[str, bytes] = {},
     reads: Sequence[Path] = (),
     overwrite: bool = False,
 ) -> None:
@@ -79,25 +85,31 @@ def write_folder(
     Args:
         parts: By file name, its photo ids and what its `info` adds.
         sources: The files or folders that the labels are from.
+        earlier: What `earlier_set` finds there.
+        others: Further files, by name.
         editable: Files that users may have edited. In a folder that was prepared before, changed ones are backed up.
     """
     labels = labels.with_info(label_files=tuple(_relative(source.resolve(), out) for source in sources))
     kind, own = labels.info.source, {out / name: content for name, content in editable.items()}
     check_not_input([*own, *(out / name for name in ("all.json", *parts))], [*sources, *reads])
-    if (earlier := earlier_set(out, kind)) and not overwrite:
+    if earlier and not overwrite:
         _check_continues(earlier, labels)
-    guarded = [out / "all.json", *(out / name for name in parts), *(() if earlier else filter(Path.exists, own))]
+    guarded = [
+        out / "all.json",
+        *(out / name for name in (*parts, *others)),
+        *(() if earlier else filter(Path.exists, own)),
+    ]
     outputs = Outputs(
         out,
         {path: [named("prepare", kind)] for path in guarded},
         overwrite=overwrite,
-        replaceable=lambda path: earlier is not None and _is_prepared(path, kind),
+        replaceable=lambda path: earlier is not None and path.name not in others and _is_prepared(path, kind),
     )
     with outputs.writing(), ExitStack() as drafts:
         for name, (ids, info) in {"all.json": (labels.photos, {}), **parts}.items():
             photos = _relative(Path(labels.info.image_root or ""), (out / name).parent)
             part = labels.subset(ids).with_info(**info, image_root_relative=photos)
             drafts.enter_context(replacing(out / name)).write_bytes(encode_labels(part))
-        for path, content in (own | _backups(own)).items():
+        for path, content in (own | _backups(own) | {out / name: content for name, content in others.items()}).items():
             drafts.enter_context(replacing(path)).write_bytes(content)
     remove_drafts(out, editable)

@@ -1,77 +1,106 @@
-"""Where the photos of a label file are, and which way up the labels take them."""
+"""Where the photos of a label file are."""
 
+import logging
 import os
 import re
-from collections.abc import Mapping, Sequence
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
-from typing import Literal
 
 from awapose_ext.errors import InputError, some
-from awapose_ext.formats.images import exif_orientation, image_size
-from awapose_ext.formats.labels import Photo
+from awapose_ext.formats.dlc_project import FOLDER as VIDEO_FOLDERS
+from awapose_ext.preparation.splits import name_words
 
-Pixels = Literal["stored", "upright"]
+log = logging.getLogger(__name__)
+
+_UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")
+"""Label Studio puts it in front of an uploaded file's name."""
+_FRAME_NAME = re.compile(r"(?i)(img|image|frame)?[-_ ]?[0-9]+\.\w+")
+"""A name that every video's folder may have."""
+_PLAIN_FOLDERS = {"images", "imgs", "img", "frames", "photos", "pictures", "data"}
 
 
-def find_photos(label_file: Path, names: Sequence[str], images: Path | None) -> tuple[Path, dict[str, Path]]:
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+class _Disk:
+    """Finds names that differ from the disk's in letter case or Unicode form, as those from Windows and macOS do."""
+
+    def __init__(self) -> None:
+        self._listings: dict[str, dict[str, list[str]]] = {}
+
+    def _listing(self, folder: str) -> dict[str, list[str]]:
+        if folder not in self._listings:
+            names = self._listings.setdefault(folder, {})
+            for name in os.listdir(folder) if os.path.isdir(folder) and os.access(folder, os.R_OK) else ():  # noqa: PTH112, PTH208
+                names.setdefault(_folded(name), []).append(name)
+        return self._listings[folder]
+
+    def find(self, folder: str, parts: Sequence[str]) -> str | None:
+        for part in parts:
+            if part in ("/", ".."):
+                folder = os.path.normpath(os.path.join(folder, part))  # noqa: PTH118
+                continue
+            listing = self._listing(folder)
+            alike = listing.get(_folded(part)) or listing.get(_folded(_UPLOAD_PREFIX.sub("", part)))
+            if not alike:
+                return None
+            if len(alike) > 1 and part not in alike:
+                raise InputError(f"{folder}: {part} could be {' or '.join(alike)}; spell it as on the disk")
+            folder = f"{folder.rstrip('/')}/{part if part in alike else alike[0]}"
+        return folder if os.path.isfile(folder) else None  # noqa: PTH113 (never raises)
+
+
+def _folders(label_file: Path, subset: str | None, images: Path | None) -> Iterator[Path]:
+    here = label_file.parent
+    # CVAT and COCO call the labels person_keypoints_<subset>.json, and Roboflow <subset>_annotations.coco.json.
+    own = re.sub(r"^(person_keypoints|instances)_|[-_.]?(annotations|labels)?(\.coco)?$", "", label_file.stem)
+    subsets = (subset or "", "", label_file.stem, own, here.name, *name_words(label_file.stem))
+    for base in [images.resolve()] if images else [here, *here.parents[:2]]:
+        yield from (base / inner / name for inner in ("", "images", "data") for name in subsets)
+
+
+def find_photos(
+    label_file: Path, names: Sequence[str], images: Path | None, subset: str | None = None
+) -> tuple[Path, dict[str, Path]]:
     """The one folder that holds the most of the named photos, and the absolute paths of those.
 
     Folders at the front of the names are dropped only if no photo is found with them, and while names stay distinct.
     """
-    label_file = label_file.parent.resolve() / label_file.name
-    here = label_file.parent
-    bases = [images.resolve()] if images else [here, *here.parents[:2]]
-    # CVAT and COCO call the labels person_keypoints_<subset>.json, and the photos' folder <subset>.
-    subsets = ("", label_file.stem, re.sub(r"^(person_keypoints|instances)_", "", label_file.stem), here.name)
-    inners = ("", "images", "data")
-    folders = dict.fromkeys(base / inner / subset for base in bases for inner in inners for subset in subsets)
+    label_file, disk = label_file.parent.resolve() / label_file.name, _Disk()
+    folders = list(dict.fromkeys(_folders(label_file, subset, images)))
     parts = {name: PurePosixPath(name).parts for name in names}
+    best: tuple[Path, dict[str, str]] = images.resolve() if images else label_file.parent, {}
     for dropped in range(max(map(len, parts.values()), default=0)):
-        short = {name: PurePosixPath(*own[min(dropped, len(own) - 1) :]) for name, own in parts.items()}
-        if len(set(short.values())) < len(set(parts.values())):
+        short = {name: own[min(dropped, len(own) - 1) :] for name, own in parts.items()}
+        if best[1] or len(set(short.values())) < len(set(parts.values())):
             break
-        best: tuple[Path, dict[str, Path]] = bases[0], {}
         for folder in filter(os.path.isdir, folders):
-            paths = {name: Path(os.path.normpath(folder / tail)) for name, tail in short.items()}
-            found = {name: path for name, path in paths.items() if os.path.isfile(path)}  # noqa: PTH113 (never raises)
-            if len(found) == len(parts):
-                return folder, found
+            found = {name: path for name, tail in short.items() if (path := disk.find(str(folder), tail))}
             if len(found) > len(best[1]):
                 best = folder, found
-        if best[1]:
-            return best
-    return bases[0], {}
+            if len(found) == len(parts):
+                break
+    paths = {name: Path(path) for name, path in best[1].items()}
+    _check_same_video(label_file, paths)
+    return best[0], paths
 
 
-def measure(photos: Mapping[Path, Photo], pixels: Pixels | None) -> tuple[Pixels, dict[Path, tuple[int, int]]]:
-    """Whether labels refer to stored or upright pixels, and each photo's width and height in that frame.
-
-    It matters only for photos with an EXIF orientation. A recorded size that fits just one way settles it.
-    """
-    stored = {path: image_size(path, upright=False) for path in photos}
-    turned = {path: image_size(path) for path in photos if exif_orientation(path) != 1}
-    recorded = {path: (photo.width, photo.height) for path, photo in photos.items() if photo.width and photo.height}
-    frames: dict[Pixels, dict[Path, tuple[int, int]]] = {"stored": stored, "upright": stored | turned}
-    if pixels is None:
-        telling = [path for path in turned if turned[path] != stored[path]]
-        fitting = [frame for frame, sizes in frames.items() if any(recorded.get(p) == sizes[p] for p in telling)]
-        if len(fitting) == 2:
-            raise InputError(
-                f"of the photos with an EXIF rotation ({some(telling, 3)}), some were labelled as stored and some "
-                "turned upright; save the latter again upright, without the tag"
-            )
-        if turned and not fitting:
-            raise InputError(
-                f"{len(turned):,} photos have an EXIF rotation ({some(turned, 3)}), and the labels do not tell whether "
-                "it was applied. Give --pixels upright if the labelling tool showed them the right way up, "
-                "or --pixels stored if it did not"
-            )
-        pixels = fitting[0] if fitting else "upright"
-    sizes = frames[pixels]
-    if wrong := [path for path, size in recorded.items() if size != sizes[path]]:
-        (width, height), (labelled_width, labelled_height) = sizes[wrong[0]], recorded[wrong[0]]
-        raise InputError(
-            f"{wrong[0]}: is {width} x {height} pixels, but was labelled at {labelled_width} x {labelled_height} "
-            f"({len(wrong):,} photos differ); use the photos that were labelled, neither resized nor turned"
-        )
-    return pixels, sizes
+def _check_same_video(label_file: Path, paths: dict[str, Path]) -> None:
+    """Frames are named alike in every video, so only their folder says whose they are."""
+    beside = label_file.parent.name if label_file.parent.parent.name == VIDEO_FOLDERS else ""
+    pairs: dict[tuple[str, Path], list[str]] = defaultdict(list)
+    for name, path in paths.items():
+        *folders, last = name.split("/")
+        named = folders[-1] if folders else beside
+        is_frame = beside or VIDEO_FOLDERS in folders or _FRAME_NAME.fullmatch(last)
+        if is_frame and _folded(named) not in ("", ".", "..", *_PLAIN_FOLDERS, _folded(path.parent.name)):
+            pairs[named, path.parent].append(last)
+    for (named, folder), own in pairs.items():
+        message = f"{label_file}: labels the frames of {named!r}, but {some(own, 2)} were found in {folder}"
+        is_other = folder.parent.name == VIDEO_FOLDERS or folder.with_name(named).is_dir()
+        if is_other or not (folder == label_file.parent or _folded(folder.name) in _PLAIN_FOLDERS):
+            raise InputError(f"{message}, which may be another video's. If they are the same, rename it to {named!r}")
+        log.warning("Warning: %s. Check in labels.jpg that they are the same frames.", message)

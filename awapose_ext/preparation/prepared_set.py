@@ -9,27 +9,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-from awapose_ext.errors import InputError, some
+from awapose_ext.errors import InputError
 from awapose_ext.formats.coco import read_labels
 from awapose_ext.formats.images import read_image
 from awapose_ext.formats.labels import Labels
 from awapose_ext.formats.ledger import sample_hash
-from awapose_ext.formats.skeleton_file import read_skeleton
+from awapose_ext.formats.skeleton_file import edited_skeleton
 from awapose_ext.geometry.boxes import has_area
 from awapose_ext.poses import Array, Poses
+from awapose_ext.preparation.photo_search import find_photos
 from awapose_ext.skeletons import Skeleton
-
-SKELETON_FILE = "skeleton.json"
-
-
-def fit_skeleton(given: Skeleton, keypoints: tuple[str, ...], source: object) -> Skeleton:
-    """A user's skeleton, with its keypoints in the order of the labels'."""
-    if differing := sorted(set(given.keypoints) ^ set(keypoints)):
-        raise InputError(
-            f"{source}: its keypoints are not the labels' ({some(map(repr, differing))} differ). "
-            "A skeleton file sets sigmas, edges and flip pairs; to change the keypoints, change the labels."
-        )
-    return given.select(keypoints)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,11 +31,16 @@ class PreparedSet:
 
     @classmethod
     def open(cls, path: Path, images: Path | None = None) -> PreparedSet:
-        """In a folder from `prepare custom`, the skeleton is the one in skeleton.json, which users may edit."""
         labels = read_labels(path, with_boxes=True)
-        if labels.info.source == "custom" and (edited := path.with_name(SKELETON_FILE)).is_file():
-            labels = replace(labels, skeleton=fit_skeleton(read_skeleton(edited), labels.skeleton.keypoints, edited))
-        return cls(path, labels, images)
+        return cls(path, replace(labels, skeleton=edited_skeleton(path, labels)[0]), images)
+
+    @classmethod
+    def near_photos(cls, path: Path, labels: Labels) -> PreparedSet:
+        """For any COCO file: if it does not say where its photos are, they are looked for around it."""
+        names = [photo.file_name for photo in labels.photos.values()]
+        return cls(
+            path, labels, None if labels.image_root else find_photos(path, names[:: len(names) // 50 + 1], None)[0]
+        )
 
     @property
     def skeleton(self) -> Skeleton:
@@ -81,7 +75,8 @@ class PreparedSet:
 
     def read_photo(self, image_id: int) -> Array:
         """The (H, W, 3) RGB pixels that the labels refer to."""
-        return read_image(self.folder / self.labels.photos[image_id].file_name, upright=self._upright)
+        photo = self.labels.photos[image_id]
+        return read_image(self.folder / photo.file_name, upright=self._upright, bits=photo.bits)
 
     @property
     def _upright(self) -> bool:
@@ -95,6 +90,7 @@ class PreparedSet:
                 img_path=str(folder / photo.file_name),
                 labelled_size=(photo.width, photo.height),
                 upright=self._upright,
+                bits=photo.bits,
                 animals=animals[i],
             )
             for i, photo in self.labels.photos.items()

@@ -2,15 +2,15 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterable
 
-from awapose_ext.formats.labels import Photo
+from awapose_ext.formats.dlc_project import FOLDER as VIDEO_FOLDERS
+from awapose_ext.formats.dlc_project import is_collected_data
+from awapose_ext.formats.labels import LabelFile, Photo
 
 SPLITS = ("train", "val", "test")
 Split = dict[str, list[int]]
 """Photo ids for each of `SPLITS`."""
-HELD_OUT_ONE_IN = 10
 _SPLIT_OF = dict(train="train", training="train", val="val", valid="val", validation="val", test="test", testing="test")
 
 
@@ -25,32 +25,22 @@ def hold_out(photos: Iterable[Photo], one_in: int, seed: object) -> list[int]:
     return [photo.id for photo in order[min(one_in, len(order)) // 2 :: one_in]] if len(order) > 1 else []
 
 
-def named_split(label_file: Path) -> str | None:
-    """The split that a word of the file's name (sheep_val.json), or else its folder (valid/), stands for."""
-    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", label_file.stem)
-    named = {_SPLIT_OF[word] for word in map(str.lower, words) if word in _SPLIT_OF}
-    if named:
+def name_words(name: str) -> list[str]:
+    """Those of its words that stand for a split."""
+    return [word for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name) if word.lower() in _SPLIT_OF]
+
+
+def named_split(file: LabelFile) -> str | None:
+    """The split that the file states, or that a word of its name (sheep_val.json) or its folder (valid/) stands for.
+
+    In CollectedData_Val.csv the word is the scorer's name, and in labeled-data/test/ the video's.
+    """
+    if file.subset is not None:
+        return _SPLIT_OF.get(file.subset.lower())
+    words = [] if is_collected_data(file.path) else name_words(file.path.stem)
+    if named := {_SPLIT_OF[word.lower()] for word in words}:
         return named.pop() if len(named) == 1 else None
-    folder = label_file.parent.resolve()
+    folder = file.path.parent.resolve()
+    if folder.parent.name == VIDEO_FOLDERS:
+        return None
     return _SPLIT_OF.get((folder.parent if folder.name == "annotations" else folder).name.lower())
-
-
-def complete_split(photos: Mapping[int, Photo], named: Mapping[int, str | None], seed: int) -> tuple[Split, bool]:
-    """Keep the user's split where there is one, which the flag tells, and draw from training what it lacks."""
-    split: Split = {name: [i for i in photos if (named[i] or "train") == name] for name in SPLITS}
-    given = any(named.values()) and len(split["train"]) >= (1 if split["val"] else 2)
-    if not given:
-        split = dict(train=list(photos), val=[], test=[])
-    for name in ("val",) if given else ("val", "test"):
-        if not split[name]:
-            held = _hold_out_with_copies([photos[i] for i in split["train"]], (seed, name))
-            split["train"], split[name] = [i for i in split["train"] if i not in held], sorted(held)
-    return split, given
-
-
-def _hold_out_with_copies(photos: Sequence[Photo], seed: object) -> set[int]:
-    """Roboflow names a photo's augmented copies <photo>.rf.<hash>.jpg. They must not be split from each other."""
-    source = {photo.id: photo.file_name.partition(".rf.")[0] for photo in photos}
-    one_of_each = {source[photo.id]: photo for photo in photos}
-    held = {source[i] for i in hold_out(one_of_each.values(), HELD_OUT_ONE_IN, seed)}
-    return {i for i, name in source.items() if name in held}

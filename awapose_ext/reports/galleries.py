@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 
 COUNT = 6
 _FAINTEST = 0.01
+_PAIRS = "Each label is on the left, its prediction on the right. Thinner means less confident."
 
 
 @dataclass(frozen=True)
@@ -42,12 +43,16 @@ def galleries(
 ) -> list[Section]:
     """Three sections. `tile` is the width and height of one crop, and `notes` are about the predictions."""
     sides = "The subject's left is blue and its right is orange."
-    pairs = " ".join([*notes, "Each label is on the left, its prediction on the right. Thinner means less confident."])
+    pairs = " ".join([*notes, _PAIRS])
     return [
         _gallery("Labels", sides, labelled, skeleton, (2 * tile[0], 380), paired=False),
         _gallery("Best predictions", pairs, best, skeleton, tile, paired=True),
         _gallery("Worst predictions", pairs, worst, skeleton, tile, paired=True),
     ]
+
+
+def worst_gallery(worst: Sequence[Example], skeleton: Skeleton, tile: tuple[int, int]) -> Section:
+    return _gallery("Worst predictions", _PAIRS, worst, skeleton, tile, paired=True)
 
 
 def _gallery(

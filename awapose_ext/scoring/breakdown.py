@@ -7,8 +7,8 @@ import numpy as np
 
 from awapose_ext.geometry import boxes
 from awapose_ext.poses import NO_ID, Array
+from awapose_ext.scoring.coco_ap import Matches
 from awapose_ext.scoring.comparison import Comparison
-from awapose_ext.scoring.oks_ap import Matches
 from awapose_ext.scoring.ospa import Ospa
 from awapose_ext.skeletons import JRDB
 

@@ -10,6 +10,7 @@ from awapose_ext.formats.jrdb_layout import View
 from awapose_ext.formats.jrdb_poses import PoseLabels
 from awapose_ext.geometry import boxes, cylinder, oks
 from awapose_ext.poses import Array, Poses
+from awapose_ext.scoring.pairs import find_pairs
 from awapose_ext.skeletons import JRDB
 
 MAX_PAIRS = 50_000_000
@@ -24,27 +25,6 @@ _BLOCK = 1 << 15
 def check_pairs(count: int, view: View, what: str) -> None:
     if count > MAX_PAIRS:
         raise InputError(f"{view.stem}: has {count:,} pairs of {what}; the limit is {MAX_PAIRS:,}. Drop low scores")
-
-
-def all_pairs(a_frames: Array, b_frames: Array) -> Iterator[tuple[Array, Array]]:
-    """In blocks, the rows i of a and j of b that share a frame, by i and then j. `b_frames` is ascending."""
-    firsts = np.searchsorted(b_frames, a_frames)
-    counts = np.searchsorted(b_frames, a_frames, "right") - firsts
-    step = max(_BLOCK // counts.max(initial=1), 1)
-    for start in range(0, len(a_frames), step):
-        sizes = counts[start : start + step]
-        i = np.repeat(np.arange(start, start + len(sizes)), sizes)
-        yield i, np.arange(len(i)) + np.repeat(firsts[start : start + step] - (np.cumsum(sizes) - sizes), sizes)
-
-
-def find_pairs(a_frames: Array, b_frames: Array, keep: Callable[[Array, Array], Array]) -> tuple[Array, Array]:
-    """Those of `all_pairs` that the mask `keep(i, j)` picks."""
-    found = [np.zeros((2, 0), np.int64)]
-    for i, j in all_pairs(a_frames, b_frames):
-        kept = keep(i, j)
-        found.append(np.stack([i[kept], j[kept]]))
-    rows = np.concatenate(found, axis=1)
-    return rows[0], rows[1]
 
 
 class Comparison:

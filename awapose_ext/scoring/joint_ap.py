@@ -9,14 +9,9 @@ from awapose_ext.formats.jrdb_boxes import BoxLabels
 from awapose_ext.formats.jrdb_submission import person_boxes
 from awapose_ext.geometry import cylinder
 from awapose_ext.poses import NO_ID, Array
-from awapose_ext.scoring.comparison import Comparison, find_pairs
-
-
-def precision_envelope(hits: Array) -> tuple[Array, Array]:
-    """From ranked true or false entries on the last axis: the running hits, and precision made non-increasing."""
-    running = np.cumsum(hits, axis=-1)
-    precision = running / np.arange(1, hits.shape[-1] + 1)
-    return running, np.maximum.accumulate(precision[..., ::-1], axis=-1)[..., ::-1]
+from awapose_ext.scoring.coco_ap import precision_envelope
+from awapose_ext.scoring.comparison import Comparison
+from awapose_ext.scoring.pairs import find_pairs
 
 
 def _wishes(comparison: Comparison) -> dict[int, list[int]]:

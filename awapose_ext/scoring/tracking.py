@@ -12,8 +12,9 @@ from awapose_ext.formats.jrdb_poses import PoseLabels
 from awapose_ext.geometry import boxes as flat
 from awapose_ext.geometry.cylinder import iou
 from awapose_ext.poses import NO_ID, Array, Poses, rows_by_image
-from awapose_ext.scoring.comparison import Comparison, all_pairs, check_pairs, find_pairs
+from awapose_ext.scoring.comparison import Comparison, check_pairs
 from awapose_ext.scoring.ospa import frame_ospa
+from awapose_ext.scoring.pairs import all_pairs, find_pairs
 
 MATCH = 0.5
 """The least similarity of a match."""

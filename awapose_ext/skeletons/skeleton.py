@@ -20,7 +20,7 @@ LEFT: Colour = (86, 180, 233)
 RIGHT: Colour = (230, 159, 0)
 CENTRE: Colour = (0, 200, 145)
 DEFAULT_SIGMA = 0.072
-"""Stands in where no OKS sigmas are published. It decides only which poses count as duplicates or as one track."""
+"""Stands in where no OKS sigmas are published. Scores that use it say so."""
 
 
 def name_key(name: str) -> str:

@@ -35,4 +35,5 @@ AP10K = Skeleton(
         *(f"Neck > {side}_Shoulder > {side}_Elbow > {side}_F_Paw" for side in "LR"),
         *(f"Root of tail > {side}_Hip > {side}_Knee > {side}_B_Paw" for side in "LR"),
     ),
+    sigmas=(0.025, 0.025, 0.026, 0.035, 0.035, *(0.079, 0.072, 0.062) * 2, *(0.107, 0.087, 0.089) * 2),
 )

@@ -12,5 +12,6 @@ default_hooks = dict(
     checkpoint=dict(type="SafeCheckpointHook", max_keep_ckpts=2),
     nearest_match=dict(type="NearestMatchInitHook"),
     skeleton_check=dict(type="SkeletonCheckHook"),
+    training_photos=dict(type="TrainingPhotosHook"),
     fast=dict(type="FastTrainingHook"),
 )

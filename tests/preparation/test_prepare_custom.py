@@ -74,12 +74,12 @@ def test_roboflows_folders_keep_their_split_and_get_new_ids(tmp_path):
 def test_cvats_layout_is_split_at_random(tmp_path):
     file = export(tmp_path / "annotations/person_keypoints_default.json", 40, tmp_path / "images/default")
     prepared = prepare_custom([file], tmp_path / "out")
-    assert counts(prepared) == [32, 4, 4]
+    assert counts(prepared) == [31, 2, 7]
     assert prepared.labels.image_root == tmp_path / "images/default"
-    assert prepared.split != prepare_custom([file], tmp_path / "out", seed=1).split
+    assert prepared.split != prepare_custom([file], tmp_path / "other", seed=1).split
 
 
-@pytest.mark.parametrize(("name", "expected"), [("cats_train", [18, 2, 0]), ("cats_test", [16, 2, 2])])
+@pytest.mark.parametrize(("name", "expected"), [("cats_train", [19, 1, 0]), ("cats_test", [16, 1, 3])])
 def test_a_partial_split_is_completed(tmp_path, name, expected):
     assert counts(prepare_custom([export(tmp_path / f"{name}.json", 20)], tmp_path / "out")) == expected
 
@@ -144,7 +144,7 @@ def test_what_is_left_out_is_counted(tmp_path):
         (lambda d: [export(d / "a.json", 1)], "need a labelled photo each"),
         (lambda d: [export(d / "a.json", folder=d / "elsewhere")], "3 of 3 labelled photos are missing.*--images$"),
         (lambda d: [export(d / "out/train.json")], "is an input"),
-        (lambda d: [d / "CollectedData.h5"], "expected a COCO keypoint file"),
+        (lambda d: [save(d / "labels.mat", 0)], "expected COCO"),
     ],
 )
 def test_refusals(tmp_path, files, message):
@@ -169,7 +169,7 @@ def test_any_labels_give_a_result_or_a_refusal(tmp_path, content):
     result_or_refusal(prepare_custom, files, tmp_path / "out", skip_missing=True, overwrite=True)
 
 
-@pytest.mark.parametrize(("pattern", "expected"), [("sheep_*.json", [462, 131, 66]), ("cattle_A.json", [167, 21, 18])])
+@pytest.mark.parametrize(("pattern", "expected"), [("sheep_*.json", [462, 131, 66]), ("cattle_A.json", [165, 19, 22])])
 def test_real_livestock(shared_data, tmp_path, pattern, expected):
     prepared = prepare_custom(sorted((shared_data / "livestock/annotations").glob(pattern)), tmp_path)
     assert counts(prepared) == expected

@@ -1,7 +1,7 @@
 """What MMPose's registries import."""
 
 from awapose_ext.plugin import checkpoint_hook, fast_training, hub, sized_epochs
-from awapose_ext.plugin.pose import datasets, dinov2, hooks, metrics, sampler, token_head, transforms
+from awapose_ext.plugin.pose import datasets, dinov2, hooks, metrics, sampler, token_head, training_photos, transforms
 
 __all__ = [
     "checkpoint_hook",
@@ -14,5 +14,6 @@ __all__ = [
     "sampler",
     "sized_epochs",
     "token_head",
+    "training_photos",
     "transforms",
 ]

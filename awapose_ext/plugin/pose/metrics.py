@@ -3,6 +3,7 @@
 They find the labels through the test-mode data set's meta-info, so the data is named in one place.
 """
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -22,8 +23,11 @@ from awapose_ext.formats.poses_file import Predictions, writing_poses
 from awapose_ext.geometry import cylinder
 from awapose_ext.poses import Poses
 from awapose_ext.preparation.data_settings import FRAMES_PER_VIEW
-from awapose_ext.scoring import pckb, pckb_files
+from awapose_ext.scoring import pckb
 from awapose_ext.scoring.jrdb import score_jrdb
+from awapose_ext.scoring.keypoint_files import evaluate_keypoints
+from awapose_ext.scoring.keypoints import BY_POINT, RANKED
+from awapose_ext.scoring.matching import match, trained_on_warning
 from awapose_ext.skeletons import JRDB
 from awapose_ext.tracking.selection import POSE_THRESHOLD, pose_scores, select_poses
 
@@ -67,16 +71,16 @@ class _PosesMetric(BaseMetric):
         if not results:
             return Poses.empty(keypoint_count)
         keypoints, scores, boxes, box_scores, image_ids, ids = map(np.array, zip(*results, strict=True))
-        overall = pose_scores(box_scores, scores)
+        overall = pose_scores(box_scores, scores := scores.clip(0, 1))
         return Poses.of(keypoints, scores, boxes=boxes, pose_scores=overall, image_ids=image_ids, ids=ids)
 
 
 @METRICS.register_module()
 class PCKBMetric(_PosesMetric):
-    """Both readings of PCKB, over every animal in the label file.
+    """Both readings of PCKB and the scores of `awapose evaluate keypoints`, over every animal in the label file.
 
     Args:
-        dump: Write the predictions to this poses.json, for which `awapose evaluate awa` gives the same scores.
+        dump: Write the predictions to this poses.json, for which `awapose evaluate` gives the same scores.
         overwrite: Let it replace a file that is not the dump for the same labels.
         breakdown: Also report each keypoint, each species, and each species by keypoint.
     """
@@ -100,10 +104,17 @@ class PCKBMetric(_PosesMetric):
                 writing_poses(self.dump, labels.skeleton, info, label_ids=True) as writer,
             ):
                 for image_id, found in poses.by_image().items():
-                    writer.add(labels.photos[image_id], found)
-        predicted, _ = pckb_files.match(labels, Predictions(poses=poses, photos=None, skeleton=None, info=info))
-        errors = pckb.point_errors(labels.poses, predicted.keypoints)
-        scores = pckb.overall(errors)
+                    writer.add(
+                        labels.photos[image_id].with_(trained_on=image_id in self.labels.get("trained_on", ())), found
+                    )
+        errors = pckb.point_errors(labels.poses, match(labels.poses, poses, use_ids=True)[0].keypoints)
+        general = evaluate_keypoints(path, Predictions(poses, None, None, info), "the predictions")
+        own = general.scoring.tables(intervals=False)
+        scores = pckb.overall(errors) | {key: own["overall"][key] for key in (*RANKED, *BY_POINT)}
+        print_log(general.sigma_note, "current")
+        if trained_on := [labels.photos[i].file_name for i in self.labels.get("trained_on", ())]:
+            print_log(trained_on_warning(trained_on, len(labels.photos)), "current", logging.WARNING)
+            scores["photos-trained-on"] = len(trained_on)
         if self.breakdown:
             tables = pckb.summarise(errors, labels.skeleton, labels.species)
             rows = {f"{table}/{name}": row for table in ("keypoints", "species") for name, row in tables[table].items()}
