@@ -81,7 +81,11 @@ def _keyframes(root: Element, path: Path) -> dict[int, _Shapes]:
     kept = {
         number: shapes
         for number, shapes in sorted(frames.items())
-        if any(part.get("keyframe") == "1" for shape, _ in shapes for part in shape.iter("points"))
+        if any(
+            (part.get("keyframe"), part.get("outside")) == ("1", "0")
+            for shape, _ in shapes
+            for part in shape.iter("points")
+        )
     }
     if len(kept) < len(frames):
         log.warning("%s: left out %d frames between keyframes, which CVAT interpolated", path, len(frames) - len(kept))

@@ -5,7 +5,9 @@ import binascii
 import logging
 from collections.abc import Mapping
 from functools import partial
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -22,7 +24,7 @@ log = logging.getLogger(__name__)
 
 class _Shape(msgspec.Struct):
     label: str
-    points: list[tuple[Number, Number]]
+    points: list[tuple[Number | None, Number | None]]
     shape_type: str | None = None
     group_id: int | str | None = None
     flags: dict[str, bool] | None = None
@@ -48,7 +50,7 @@ def read_labelme(contents: Mapping[Path, object]) -> LabelFile:
     drawn, frames, others, first = [], {}, 0, next(iter(contents))
     for i, (path, content) in enumerate(contents.items(), 1):
         file: _File = conform(content, _File, path, "a LabelMe file")
-        shapes = [shape for shape in file.shapes if shape.points]
+        shapes: list[Any] = [shape for shape in file.shapes if shape.points and None not in chain(*shape.points)]
         points = [
             Point(s.label, *s.points[0], 1 if (s.flags or {}).get("occluded") else 2, s.group_id)
             for s in shapes
@@ -63,6 +65,8 @@ def read_labelme(contents: Mapping[Path, object]) -> LabelFile:
         if file.image_data:
             frames[i] = partial(_embedded, file.image_data, path)
     if others:
-        log.warning("%s: left out %d shapes that are neither points nor rectangles", first.parent, others)
+        log.warning(
+            "%s: left out %d shapes that are neither points nor rectangles, or have no place", first.parent, others
+        )
     labels = to_labels(drawn, first.parent, info=Info("labelme", pixels="upright"))
     return LabelFile(first, labels, first.parent.resolve().name, frames)

@@ -12,6 +12,7 @@ from awapose_ext.formats.labels import Info, Labels, Photo, as_labelled
 from awapose_ext.limits import MAX_POSES_PER_FRAME
 from awapose_ext.poses import Poses
 from awapose_ext.skeletons import Skeleton
+from awapose_ext.skeletons.skeleton import name_key
 
 Box = tuple[float, float, float, float]
 """x1, y1, x2, y2 in pixels."""
@@ -75,7 +76,9 @@ def group_shapes(points: Sequence[Point], rectangles: Sequence[Rectangle], where
     elif loose:
         animals.append(Animal(loose))
     for animal in animals:
-        if twice := [name for name, count in Counter(point.name for point in animal.points).items() if count > 1]:
+        if twice := [
+            name for name, count in Counter(name_key(point.name) for point in animal.points).items() if count > 1
+        ]:
             raise InputError(f"{where}: has {some(map(repr, twice))} twice in one animal; group each animal's points")
         fitting = [each for each in free if 2 * sum(map(each.holds, animal.points)) > len(animal.points)]
         if animal.rectangle is None and fitting:
@@ -98,7 +101,10 @@ def to_labels(
         (photo.id, a) for photo, own in drawn for a in own if a.points or (a.rectangle and a.rectangle.name in kinds)
     ]
     fullest = sorted((animal for _, animal in rows), key=lambda animal: -len(animal.points))
-    names = tuple(dict.fromkeys(point.name for animal in fullest for point in animal.points))
+    spelling = {name_key(name): name for name in skeleton.keypoints} if skeleton else {}  # names may be typed by hand
+    names = tuple(
+        dict.fromkeys(spelling.setdefault(name_key(p.name), p.name.strip()) for a in fullest for p in a.points)
+    )
     if not names and skeleton is None:
         raise InputError(f"{path}: has no labelled keypoint")
     with naming(path):
@@ -110,7 +116,7 @@ def to_labels(
     for row, (image_id, animal) in enumerate(rows):
         species.setdefault(image_id, animal.species or (animal.rectangle.name if animal.rectangle else ""))
         for point in animal.points:
-            triples[row, skeleton.index[point.name]] = point.x, point.y, point.visibility
+            triples[row, skeleton.index[spelling[name_key(point.name)]]] = point.x, point.y, point.visibility
     boxes = np.reshape([animal.rectangle.box if animal.rectangle else [np.nan] * 4 for _, animal in rows], (-1, 4))
     poses = Poses.of(triples[..., :2], triples[..., 2], boxes=boxes, image_ids=[image_id for image_id, _ in rows])
     photos = {photo.id: photo.with_(species=species.get(photo.id) or skeleton.name) for photo, _ in drawn}

@@ -6,6 +6,7 @@ sleap-io finds no labels in Ultralytics' own layout (images/train beside labels/
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 import numpy as np
@@ -32,11 +33,11 @@ class _Config(msgspec.Struct):
     train: _Places = ""
     val: _Places = ""
     test: _Places = ""
-    names: dict[int, str] | list[str] = []
+    names: dict[int, str] | list[str] | str = ""
     kpt_names: dict[str, list[str]] | list[str] = []
     node_names: list[str] = []
     flip_idx: list[int] | str = ""
-    skeleton: list[tuple[int, int]] = []
+    skeleton: list[tuple[int, int]] | Literal[""] = ""
 
 
 def _skeleton(config: _Config, species: dict[int, str], names: Sequence[str]) -> Skeleton:
@@ -49,8 +50,8 @@ def _skeleton(config: _Config, species: dict[int, str], names: Sequence[str]) ->
     if len(names) != count or sorted(mirror) != list(range(count)):
         raise InputError(f"its {count} keypoints need one name each, and one place each in `flip_idx`")
     pairs = [(names[i], names[j]) for i, j in enumerate(mirror) if i < j]
-    edges = tuple((names[a], names[b]) for a, b in config.skeleton if 0 <= min(a, b) <= max(a, b) < count)
-    name = next(iter(species.values())) if len(species) == 1 else "animal"
+    edges = tuple((names[a], names[b]) for a, b in config.skeleton or () if 0 <= min(a, b) <= max(a, b) < count)
+    name = (len(species) == 1 and next(iter(species.values()))) or "animal"
     return Skeleton(name, names, tuple((b, a) if is_right(a) else (a, b) for a, b in pairs), edges)
 
 
@@ -104,7 +105,11 @@ def _poses(table: Array, size: Array, image_ids: list[int], shape: tuple[int, in
 def read_yolo(content: object, path: Path, names: Sequence[str] = ()) -> list[LabelFile]:
     """One for each split. `names` serve for keypoints that the file only counts."""
     config: _Config = conform(content, _Config, path, "a YOLO pose data set's YAML file")
-    species = config.names if isinstance(config.names, dict) else dict(enumerate(config.names))
+    species = (
+        config.names
+        if isinstance(config.names, dict)
+        else dict(enumerate(config.names if isinstance(config.names, list) else ()))
+    )
     with naming(path):
         skeleton = _skeleton(config, species, names)
     splits = {name: _photos(getattr(config, name), config, path) for name in ("train", "val", "test")}

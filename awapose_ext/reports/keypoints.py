@@ -1,6 +1,7 @@
 """The report of `awapose evaluate keypoints`: its tables with their intervals, and the worst photos."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from awapose_ext.reports.sections import scored_files
 from awapose_ext.scoring.bootstrap import DRAWS, LEVEL
 from awapose_ext.scoring.keypoint_files import KeypointEvaluation
 from awapose_ext.scoring.keypoints import IN_PIXELS, Scoring
+from awapose_ext.skeletons.sides import infer_pairs
 
 _WORST = 12
 _HEADLINE = ("OKS-AP", "OKS-AR", "PCK@0.05", "PCK@0.1", "pixel-error", "RMSE")
@@ -52,12 +54,14 @@ def write_report(
     scoring, bounds, sigmas = evaluation.scoring, summary["intervals"], evaluation.sigma_note
     method = f"In brackets are {LEVEL:.0%} intervals, from drawing the photos {DRAWS:,} times with replacement."
     prepared = PreparedSet.near_photos(labels, scoring.labels)
+    skeleton = scoring.labels.skeleton
+    sided = replace(skeleton, flip_pairs=skeleton.flip_pairs or infer_pairs(skeleton.keypoints)[0])
     overall = _table("", {"overall": summary["overall"]}, bounds)
     sections = [
         Section("Scores", [method, sigmas, *summary["notes"]], overall),
         Section("By keypoint", [sigmas], _table("keypoint", summary["keypoints"], bounds["keypoints"])),
         Section("By species", [sigmas], _table("species", summary["species"], bounds["species"])),
-        worst_gallery(_worst(scoring, prepared), scoring.labels.skeleton, (320, 280)),
+        worst_gallery(_worst(scoring, prepared), sided, (320, 280)),
     ]
     headline = {name: f"{summary['overall'][name]:.{_digits(name)}f}" for name in _HEADLINE if bounds["overall"][name]}
     sources = scored_files(labels, predictions)

@@ -283,6 +283,13 @@ def test_points_of_two_animals_need_groups(tmp_path):
         read_label_files([save(tmp_path / "a.json", content)])
 
 
+def test_names_typed_by_hand_are_one_keypoint(tmp_path):
+    as_labelme(tmp_path)
+    (tmp_path / "d_test.json").write_text(json.dumps(labelme_file("d.png")).replace("left_ear", "Left ear "))
+    (file,) = read_label_files([tmp_path])
+    assert (file.labels.skeleton.keypoints, file.labels.poses.keypoints[-1, 1].tolist()) == (tuple(NAMES), [55, 24])
+
+
 def test_coco_as_labs_write_it(tmp_path):
     clean = prepare_custom([as_coco(tmp_path / "clean")], tmp_path / "expected")
     content = json.loads(as_coco(tmp_path / "odd").read_text().replace("NaN, NaN, 2", "-1, -1, 2"))
