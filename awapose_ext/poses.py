@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[Any]
 NO_ID = -1
+FILLED = 0.01
+"""The confidence of a point that smoothing has filled in, as in DeepLabCut."""
 
 
 @dataclass(frozen=True, eq=False)

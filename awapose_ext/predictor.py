@@ -129,16 +129,20 @@ class Predictor:
         return self._estimate([self._find(None, rgb, boxes)])[0]
 
     def stream(
-        self, frames: Iterable[tuple[Key, Array, ArrayLike | None]], *, across_frames: bool = True, video: bool = False
+        self,
+        frames: Iterable[tuple[Key, Array, ArrayLike | None]],
+        *,
+        across_frames: bool = True,
+        video: bool | search.Follower = False,
     ) -> Iterator[tuple[Key, Array, Poses]]:
         """`predict` for each (key, RGB array, boxes or None), in order and in constant memory.
 
         `frames` is read ahead in a thread. With `across_frames=False` crops of different frames never share a batch,
         so after `settle` a frame's result depends on that frame alone. With `video=True` and no detector,
-        the subject is followed from each frame to the next.
+        the subject is followed from each frame to the next. A `Follower` in its place does so across calls.
         """
         waiting: list[_Frame] = []
-        follower = search.Follower(self._growth) if video and self._growth else None
+        follower = search.Follower() if video is True else video or None
 
         def finish() -> list[tuple[Key, Array, Poses]]:
             batch, waiting[:] = list(waiting), []
@@ -197,7 +201,7 @@ class Predictor:
                 found = self.detector(rgb, self.panorama)
         elif growth := self._growth:
             size, estimate = (rgb.shape[1], rgb.shape[0]), partial(self._pose_in, rgb)
-            seen = follower(estimate, size) if follower else search.find(estimate, size, growth)
+            seen = follower(estimate, size, growth) if follower else search.find(estimate, size, growth)
             return _Frame(key, rgb, np.append(seen.box, 1)[None], False, None, seen)
         else:
             found = np.array([[0.0, 0.0, rgb.shape[1], rgb.shape[0]]])

@@ -1,8 +1,11 @@
 """A predictor without a network, for testing the jobs around it: every bright rectangle is a subject."""
 
+from fractions import Fraction
+
 import cv2
 import numpy as np
 
+from awapose_ext.formats.video import writing_video
 from awapose_ext.geometry import cylinder
 from awapose_ext.poses import Poses
 from awapose_ext.skeletons import JRDB
@@ -30,12 +33,17 @@ class StandInPredictor:
     """Scores are brightness / 255. After `dies_after` frames it is interrupted, as by Ctrl-C."""
 
     skeleton, detector, trained_on = JRDB, "bright rectangles", frozenset()
+    pose_threshold = 0.2
 
     def __init__(self, panorama=False, weights="a", dies_after=None):
         self.panorama, self.weights, self.dies_after, self.frames_seen = panorama, weights, dies_after, 0
 
+    @property
+    def fingerprint(self):
+        return f"{self.weights}-{self.panorama}"
+
     def settle(self, frames, sizes=None):
-        self.fingerprint = f"{self.weights}-{self.panorama}"
+        pass
 
     def stream(self, frames, *, across_frames=True, video=False):
         for key, rgb, boxes in frames:
@@ -45,6 +53,9 @@ class StandInPredictor:
             width = rgb.shape[1] if self.panorama else None
             boxes = self._detect(rgb[..., 0]) if boxes is None else boxes
             yield key, rgb, poses_in(boxes[:, :4], boxes[:, 4] if boxes.shape[1] == 5 else 1, width)
+
+    def predict(self, rgb):
+        return next(self.stream([(None, rgb, None)]))[2]
 
     def _detect(self, grey):
         shift = int(grey.max(axis=0).argmin()) if self.panorama else 0
@@ -56,3 +67,10 @@ class StandInPredictor:
             if area > 50
         ]
         return np.reshape(boxes, (-1, 5))
+
+
+def film(path, frames, rate=Fraction(30000, 1001)):
+    """Each frame lists the subjects of a `scene`."""
+    with writing_video(path, 160, 96, rate) as add:
+        for subjects in frames:
+            add(scene(*subjects))

@@ -26,6 +26,8 @@ COMMANDS = {
     "transfer": "give a checkpoint a nearest-match head for another skeleton",
     "evaluate": "score predictions against labels",
     "predict": "estimate poses in images and videos",
+    "tracks": "track and smooth a video's saved poses again",
+    "pick": "choose frames that are worth labelling",
     "submit": "make a JRDB-Pose leaderboard submission",
     "validate": "check a JRDB-Pose submission",
     "export": "write a pose model as ONNX",

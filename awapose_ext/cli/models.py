@@ -26,9 +26,9 @@ def score(text: str) -> float:
     return value
 
 
-def add_model_arguments(parser: argparse.ArgumentParser) -> None:
+def add_model_arguments(parser: argparse.ArgumentParser, required: bool = True) -> None:
     group = parser.add_argument_group("models")
-    group.add_argument("--pose", required=True, metavar="CKPT", help=POSE_HELP)
+    group.add_argument("--pose", required=required, metavar="CKPT", help=POSE_HELP)
     group.add_argument(
         "--detector", metavar="CKPT", help="animals, people, or an MMDetection checkpoint, URL or name in its zoo"
     )

@@ -8,6 +8,23 @@ from awapose_ext.errors import InputError
 from awapose_ext.formats.outputs import located, one_output
 
 
+def count(text: str) -> int:
+    if (value := int(text)) < 1:
+        raise argparse.ArgumentTypeError(f"{text} is less than 1")
+    return value
+
+
+def rate(text: str) -> float:
+    if not 1e-4 <= (value := float(text)) <= 1e6:
+        raise argparse.ArgumentTypeError(f"{text} is not a number of frames per second")
+    return value
+
+
+def add_frame_folders(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--frames", action="store_true", help="take each folder of numbered images as a video")
+    parser.add_argument("--fps", type=rate, help="the frame rate of such folders and of TIFF stacks (default: 30)")
+
+
 def add_overwrite(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--overwrite", action="store_true", help="also replace files that are not this command's result for this input"

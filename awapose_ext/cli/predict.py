@@ -4,20 +4,14 @@ import argparse
 from pathlib import Path
 
 from awapose_ext.cli.models import add_model_arguments, load_predictor, model_files, score
-from awapose_ext.cli.options import add_overwrite
-from awapose_ext.cli.tables import format_table
+from awapose_ext.cli.options import add_frame_folders, add_overwrite
+from awapose_ext.cli.tracks import add_track_arguments, print_written, track_settings
 from awapose_ext.errors import InputError
-from awapose_ext.formats.files import printable
 from awapose_ext.jobs.inputs import plan_outputs
-from awapose_ext.jobs.predict import DRAW_THRESHOLD, predict_files
+from awapose_ext.jobs.predict import predict_files
 from awapose_ext.jobs.ranks import joined
+from awapose_ext.jobs.video_files import DEFAULT_FORMATS, DRAW_THRESHOLD
 from awapose_ext.options import POSE_THRESHOLD
-
-
-def count(text: str) -> int:
-    if (value := int(text)) < 1:
-        raise argparse.ArgumentTypeError(f"{text} is less than 1")
-    return value
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=score,
         default=POSE_THRESHOLD,
         metavar="SCORE",
-        help="leave out detected poses that score less (default: %(default)s)",
+        help="leave out poses that score less; without a detector, not from the JSON (default: %(default)s)",
     )
     parser.add_argument("--draw", action="store_true", help="also write pictures and videos with the poses on them")
     parser.add_argument(
@@ -43,38 +37,35 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SCORE",
         help="do not draw keypoints that score less (default: %(default)s)",
     )
-    parser.add_argument(
-        "--max-individuals",
-        type=count,
-        metavar="N",
-        help="put only a video's N longest tracks in its CSV (default: as many as a spreadsheet opens)",
-    )
+    add_frame_folders(parser)
     add_overwrite(parser)
+    add_track_arguments(parser)
     add_model_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     if args.boxes and args.detector:
         raise InputError("give either --detector or --boxes, to say where the subjects are")
+    if (args.individuals or 1) > 1 and not (args.boxes or args.detector):
+        raise InputError("--individuals above 1 needs a --detector, such as animals, to find each of them")
     protected = model_files(args) + [Path(name) for name in (args.skeleton, args.table) if name]
     plan = plan_outputs(
-        args.inputs, args.out, draw=args.draw, boxes=args.boxes, protected=protected, overwrite=args.overwrite
+        args.inputs,
+        args.out,
+        draw=args.draw,
+        frames=args.frames,
+        formats=args.format or DEFAULT_FORMATS,
+        keep_raw=bool(args.individuals or args.smooth),
+        boxes=args.boxes,
+        protected=protected,
+        overwrite=args.overwrite,
     )
     with joined() as ranks:
         predictor = load_predictor(
             args, skeleton=args.skeleton, table=args.table, panorama=args.panorama, pose_threshold=args.threshold
         )
+        tracks = track_settings(args)
         report = predict_files(
-            predictor, plan, ranks=ranks, draw_threshold=args.draw_threshold, max_individuals=args.max_individuals
+            predictor, plan, ranks=ranks, draw_threshold=args.draw_threshold, tracks=tracks, fps=args.fps
         )
-    if not ranks.leads:
-        return 0
-    if report.written:
-        rows = [(printable(file.path), file.frames, file.poses, file.tracks) for file in report.written]
-        print(format_table(["File", "Frames", "Poses", "Tracks"], rows))
-    if report.failures:
-        rest = "; the rest are finished" if report.written else ""
-        raise InputError(
-            "\n  ".join([f"{len(report.failures):,} of the inputs cannot be read{rest}:", *report.failures])
-        )
-    return 0
+    return print_written(report.written, report.failures) if ranks.leads else 0

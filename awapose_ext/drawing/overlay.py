@@ -1,5 +1,8 @@
 """Poses drawn over their image."""
 
+from collections.abc import Mapping
+from itertools import pairwise
+
 import cv2
 import numpy as np
 
@@ -11,11 +14,15 @@ from awapose_ext.skeletons.skeleton import Colour
 
 _OUTLINE: Colour = (20, 22, 28)
 _WHITE: Colour = (255, 255, 255)
-# Dark enough for white text, and unlike the limbs' colours, which mean left and right.
+# Light enough for dark text, and unlike the keypoints' colours, which mean left and right.
 _TRACK_COLOURS: tuple[Colour, ...] = (
-    *((170, 51, 119), (51, 34, 136), (17, 119, 51), (187, 68, 34)),
-    *((0, 102, 119), (119, 68, 170), (120, 100, 20), (136, 34, 68)),
+    *((255, 105, 180), (250, 235, 70), (170, 140, 255), (130, 235, 90)),
+    *((255, 95, 80), (100, 240, 235), (245, 245, 245), (205, 160, 120)),
 )
+
+
+def track_colour(track: int) -> Colour:
+    return _TRACK_COLOURS[track % len(_TRACK_COLOURS)]
 
 
 def draw_poses(
@@ -26,15 +33,18 @@ def draw_poses(
     width: float | None = None,
     threshold: float = 0.3,
     tags: bool = True,
+    trails: Mapping[int, Array] = {},
 ) -> Array:
     """A copy of an (H, W, 3) uint8 RGB image with the poses drawn on it, the best on top.
 
-    Left is blue and right is orange. A keypoint's dot, and its limbs, thin out as its confidence falls.
+    Left is blue and right is orange, and a tracked animal's limbs have its own colour. A keypoint's dot, and its limbs,
+    thin out as its confidence falls.
 
     Args:
         width: The image's width if it is a panorama. A pose across the seam is then drawn whole on both edges.
         threshold: Keypoints that score less are left out, with their limbs. Labels' visibility flags work as scores.
-        tags: Whether to write each track id and score above its pose. A score of exactly 1, as in labels, is left out.
+        tags: Whether to write each track id, or else its score, beside a pose. A score of 1, as in labels, is left out.
+        trails: By track id, the (T, 2) places that it has just come through.
     """
     canvas = np.array(rgb, np.uint8, order="C")
     poses = poses[np.argsort(poses.pose_scores, kind="stable")]
@@ -45,27 +55,36 @@ def draw_poses(
         points = np.where(shown[i, :, None], poses.keypoints[i], poses.keypoints[i, shown[i].argmax()])
         points = cylinder.unwrap_points(cylinder.wrap_points(points, width), width)
         box = boxes.around(points)
-        stroke = float(np.clip(np.hypot(*boxes.sizes(box)) / 90, 1.2, max(canvas.shape) / 100 + 1.2))
+        extent, track = float(np.hypot(*boxes.sizes(box))), int(poses.track_ids[i])
+        # Large enough to see when the frame is fitted to a screen, unless that would bury the animal.
+        stroke = min(max(extent / 70, min(max(canvas.shape) / 500, extent / 25), 1.2), max(canvas.shape) / 100 + 1.2)
+        colour = None if track == NO_ID else track_colour(track)
+        for n, (a, b) in enumerate(steps := list(pairwise(trails.get(track, ()))), 1):
+            if colour and abs(a[0] - b[0]) < canvas.shape[1] / 2 and max(*abs(a), *abs(b)) < reach:
+                line(canvas, a, b, stroke * (0.3 + 0.7 * n / len(steps)), colour)
         confidence = np.where(shown[i], poses.scores[i].clip(0, 1), np.nan)
         for turn in (0,) if width is None else (-width, 0, width):
             if box[2] + turn > -3 * stroke and box[0] + turn < canvas.shape[1] + 3 * stroke:
-                _draw_pose(canvas, points + np.array([turn, 0]), confidence, skeleton, stroke)
+                _draw_pose(canvas, points + np.array([turn, 0]), confidence, skeleton, stroke, colour)
         x = float(boxes.centres(box)[0])
-        captions.append((i, x if width is None else x % width, box[1] - 3 * stroke, stroke))
-    for i, x, y, stroke in captions if tags else ():
-        track, score = int(poses.track_ids[i]), poses.pose_scores[i]
-        words = [f"#{track}"] * (track != NO_ID) + [f"{score:.2f}"] * int(score != 1)
-        if words:
-            colour = _OUTLINE if track == NO_ID else _TRACK_COLOURS[track % len(_TRACK_COLOURS)]
-            tag(canvas, " ".join(words), (x, y), 7 + 1.5 * stroke, _WHITE, colour)
+        height = max(8, min(4.5 * stroke, extent / 4, max(canvas.shape) / 70))
+        above = box[1] - 2 * stroke
+        foot = above if above > 2 * height else box[3] + 2 * stroke + 1.7 * height  # never on the animal
+        text = f"#{track}" if colour else "" if poses.pose_scores[i] == 1 else f"{poses.pose_scores[i]:.2f}"
+        captions.append((text, (x if width is None else x % width, foot), height, colour))
+    for text, place, height, colour in captions if tags else ():
+        if text:
+            tag(canvas, text, place, height, _OUTLINE if colour else _WHITE, colour or _OUTLINE)
     return canvas
 
 
-def _draw_pose(canvas: Array, points: Array, confidence: Array, skeleton: Skeleton, stroke: float) -> None:
+def _draw_pose(
+    canvas: Array, points: Array, confidence: Array, skeleton: Skeleton, stroke: float, own: Colour | None
+) -> None:
     """Draw (K, 2) points with (K,) confidences from 0 to 1, NaN for those to leave out."""
     xy, weights = points.tolist(), 0.45 + 0.55 * confidence
     limbs = [
-        (xy[a], xy[b], stroke * weight, colour)
+        (xy[a], xy[b], stroke * weight, own or colour)
         for (a, b), colour in zip(skeleton.edge_indices, skeleton.edge_colours, strict=True)
         if (weight := np.minimum(weights[a], weights[b])) > 0
     ]
@@ -76,7 +95,7 @@ def _draw_pose(canvas: Array, points: Array, confidence: Array, skeleton: Skelet
         line(canvas, start, end, thickness, colour)
     for k in np.flatnonzero(weights > 0):
         radius = 1.1 * stroke * weights[k]
-        disc(canvas, xy[k], radius + rim, _WHITE)
+        disc(canvas, xy[k], radius + rim, own or _WHITE)
         disc(canvas, xy[k], radius, skeleton.colours[k])
 
 

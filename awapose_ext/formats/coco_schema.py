@@ -41,11 +41,13 @@ class Image(msgspec.Struct):
     width: Id | None = None
     height: Id | None = None
     species: str | None = None
-    video: str | None = None
+    video: AnyId | None = None
     video_id: AnyId | None = None
     pixel_hash: str | None = None
     bits: Literal[8, 10, 12, 14, 16] | None = None
     trained_on: bool | None = None
+    time: Number | str | None = None
+    lost: bool | None = None
 
 
 class Annotation(msgspec.Struct, gc=False):
@@ -58,6 +60,7 @@ class Annotation(msgspec.Struct, gc=False):
     score: Number | None = None
     iscrowd: bool | float | None = None
     area: Number | None = None
+    colour: Any = None
 
 
 class Category(msgspec.Struct):
@@ -134,10 +137,13 @@ def from_info(info: Info) -> dict[str, object]:
 
 
 def _photo(image: Image) -> Photo:
-    video = image.video or ("" if image.video_id is None else f"video {image.video_id}")
+    video = ("" if image.video is None else str(image.video)) or (
+        "" if image.video_id is None else f"video {image.video_id}"
+    )
     name, width, height = image.file_name.replace("\\", "/"), max(image.width or 0, 0), max(image.height or 0, 0)
+    time = None if isinstance(image.time, str) else image.time  # others use the key for a date
     ours = image.species or "", video, image.pixel_hash or "", image.bits or 0, bool(image.trained_on)
-    return Photo(int(image.id), name, width, height, *ours)
+    return Photo(int(image.id), name, width, height, *ours, time, bool(image.lost))
 
 
 def to_photos(images: Sequence[Image], annotations: Sequence[Any], path: Path) -> dict[int, Photo]:
@@ -208,6 +214,7 @@ def from_poses(poses: Poses, *, predicted: bool, digits: int | None = None) -> l
     """COCO annotations. An unknown box or track id is left out. `digits` rounds every number."""
     triples = np.concatenate([poses.keypoints, poses.scores[..., None]], axis=-1)
     columns = [triples.reshape(len(poses), 3 * triples.shape[1]), to_xywh(poses.boxes), poses.pose_scores]
+    columns[1] = columns[1].round(9)  # a width comes from a subtraction
     numbers, boxes, scores = ((column if digits is None else column.round(digits)).tolist() for column in columns)
     counts, has_box = (poses.scores > 0).sum(axis=1).tolist(), np.isfinite(poses.boxes).all(axis=1)
     annotations = []

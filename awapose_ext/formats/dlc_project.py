@@ -16,6 +16,8 @@ from awapose_ext.skeletons import Skeleton
 log = logging.getLogger(__name__)
 
 FOLDER = "labeled-data"
+_SAVED_TOGETHER = 0.05
+"""Seconds."""
 
 
 class _Config(msgspec.Struct):
@@ -68,7 +70,7 @@ def read_dlc_folder(folder: Path, scorer: str = "") -> list[LabelFile]:
 
 
 def _read_twins(csv: Path, hdf: Path) -> LabelFile:
-    """DeepLabCut saves both, and trains on the HDF5 file."""
+    """DeepLabCut saves both, and trains on the HDF5 file. A CSV that is newer has been edited by hand."""
     if csv == hdf:
         return LabelFile(hdf, read_dlc_labels(hdf))
     try:
@@ -80,9 +82,13 @@ def _read_twins(csv: Path, hdf: Path) -> LabelFile:
         same = _same_points(labels, read_dlc_labels(csv))
     except InputError:
         same = False
-    if not same:
-        log.warning("Warning: %s differs from %s, which is used. To use the CSV, move the other away.", csv, hdf.name)
-    return LabelFile(hdf, labels)
+    if same:
+        return LabelFile(hdf, labels)
+    used, other = (csv, hdf) if csv.stat().st_mtime > hdf.stat().st_mtime + _SAVED_TOGETHER else (hdf, csv)
+    log.warning(
+        "Warning: %s is used, and differs from %s, which is not newer. Move one away to be sure.", used, other.name
+    )
+    return LabelFile(used, labels if used == hdf else read_dlc_labels(csv))
 
 
 def _same_points(a: Labels, b: Labels) -> bool:

@@ -1,19 +1,22 @@
-"""A video's poses as DeepLabCut's CSV: one row a frame, and columns nested individual, body part, coordinate."""
+"""A video's poses as DeepLabCut's CSV or HDF5: a row for each frame, and columns by individual, part and axis."""
 
 import csv
 import logging
-import math
+import os
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from itertools import product
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
-from awapose_ext.formats.files import replacing
-from awapose_ext.poses import Poses
+from awapose_ext.errors import InputError, optional
+from awapose_ext.formats.files import encode_json, replacing, writing
+from awapose_ext.limits import MAX_TABLE_CELLS
+from awapose_ext.poses import Array, Poses
 from awapose_ext.skeletons import Skeleton
 
 log = logging.getLogger(__name__)
@@ -22,6 +25,8 @@ SCORER = "awapose"
 COORDS = ("x", "y", "likelihood")
 MAX_COLUMNS = 16_384
 """What spreadsheets open. Without a limit the file would grow with the square of a crowded video's length."""
+_MOST_TABLE_COLUMNS = 800
+_CELLS_AT_ONCE = 1 << 19
 
 
 def as_text(cell: str) -> str:
@@ -30,57 +35,95 @@ def as_text(cell: str) -> str:
     return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
 
 
-def _header(skeleton: Skeleton, tracks: list[int]) -> list[list[str]]:
-    parts = [as_text(name) for name in skeleton.keypoints for _ in COORDS]
-    count = max(len(tracks), 1)
-    individuals = ["individuals", *(f"track_{track}" for track in tracks for _ in parts)]
-    return [
-        ["scorer", *[SCORER] * (len(parts) * count)],
-        *([individuals] if count > 1 else []),
-        ["bodyparts", *parts * count],
-        ["coords", *COORDS * (len(skeleton) * count)],
-    ]
+def _columns(skeleton: Skeleton, tracks: Sequence[int]) -> dict[str, list[str]]:
+    """Each header row, by its name. One animal has no row of individuals."""
+    individuals = {"individuals": [f"track_{track}" for track in tracks]} if len(tracks) > 1 else {}
+    return {"scorer": [SCORER], **individuals, "bodyparts": list(skeleton.keypoints), "coords": list(COORDS)}
 
 
-def _rows(spool: IO[bytes], tracks: list[int], cells: int) -> Iterator[str]:
-    """Spread each spooled line, which has `track:cells` for each pose, over the tracks' columns."""
-    absent = "," * (cells - 1)
-    for frame, line in enumerate(spool):
-        present = dict(pose.split(":") for pose in line.decode().split())
-        yield f"{frame},{','.join(present.get(str(track), absent) for track in tracks) or absent}\n"
+def write_csv(
+    path: Path, levels: Mapping[str, Sequence[str]], blocks: Iterable[tuple[Sequence[object], Array]]
+) -> None:
+    """`levels` are the header's rows, and each block has its rows' names and their values, NaN for an empty cell."""
+    columns = zip(*product(*levels.values()), strict=True)
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        writer, is_first = csv.writer(file, lineterminator="\n"), True
+        writer.writerows([name, *map(as_text, cells)] for name, cells in zip(levels, columns, strict=True))
+        for names, values in (block for block in blocks if len(block[0])):
+            lines = encode_json(values.tolist())[2:-2].replace(b"null", b"").decode().split("],[")
+            if is_first and not lines[0].strip(","):  # pandas would take an empty first row for a part of the header
+                lines[0] += "NaN"
+            file.writelines(f"{name},{line}\n" for name, line in zip(names, lines, strict=True))
+            is_first = False
+
+
+def write_hdf(path: Path, levels: Mapping[str, Sequence[str]], index: Any, values: Array) -> None:
+    """The same table as pandas saves it. Its `table` layout, which DeepLabCut uses, takes only so many columns."""
+    pandas, _ = optional("pandas", path), optional("tables", path)
+    index = pandas.Index(index)  # a MultiIndex, from tuples
+    frame = pandas.DataFrame(
+        values, index, pandas.MultiIndex.from_product(levels.values(), names=list(levels)), copy=False
+    )
+    as_table = frame.shape[1] <= _MOST_TABLE_COLUMNS and frame.index.nlevels == 1
+    with replacing(path) as draft, pandas.HDFStore(draft, "w") as store:
+        store.put("df_with_missing", frame, "table" if as_table else "fixed", index=False, track_times=False)
+
+
+def _spread(spool: IO[bytes], tracks: Array, cells: int) -> Iterator[tuple[Array, Array]]:
+    """The spooled frames' numbers, and their rows of the table, a few at a time."""
+    end = spool.seek(0, os.SEEK_END)
+    spool.seek(0)
+    while spool.tell() < end:
+        frames, image_ids, track_ids, values = (np.load(spool) for _ in range(4))
+        for own in np.array_split(frames, len(frames) * len(tracks) * cells // _CELLS_AT_ONCE + 1):
+            table = np.full((len(own), max(len(tracks), 1), cells), np.nan)
+            kept = np.isin(image_ids, own) & np.isin(track_ids, tracks)
+            table[np.searchsorted(own, image_ids[kept]), np.searchsorted(tracks, track_ids[kept])] = values[kept]
+            yield own, table.reshape(len(own), table.shape[1] * cells)
 
 
 @contextmanager
-def writing_dlc_csv(
-    path: Path, skeleton: Skeleton, max_individuals: int | None = None
-) -> Iterator[Callable[[Poses], None]]:
-    """Yield a function that takes each frame's poses in turn, with track ids. The file appears when the block ends.
+def writing_dlc_tables(
+    paths: Sequence[Path], skeleton: Skeleton, max_individuals: int | None = None
+) -> Iterator[Callable[[Array, Poses], None]]:
+    """Yield a function that takes the next frames' numbers and their poses, with track ids.
 
-    Each track is an individual. If there are more than `max_individuals`, by default as many as a spreadsheet has
-    columns for, those seen in the most frames are kept, with a warning. Frames wait on disk until the header is known.
+    The files, `.csv` or `.h5`, appear when the block ends. Each track is an individual. If there are more than
+    `max_individuals`, by default as many as a spreadsheet has columns for, those seen in the most frames are kept,
+    with a warning. Frames wait on disk until the header is known.
     """
-    cells = len(COORDS) * len(skeleton)
+    cells, frame_count = len(COORDS) * len(skeleton), 0
     lengths: Counter[int] = Counter()
-    with replacing(path) as draft, tempfile.TemporaryFile(dir=path.parent) as spool:
+    with ExitStack() as held:
+        with writing(paths[0]):
+            spool = held.enter_context(tempfile.TemporaryFile(dir=paths[0].parent, buffering=0))
 
-        def add(poses: Poses) -> None:
-            ids = poses.track_ids.tolist()
-            if len(set(ids)) < len(ids):
-                raise ValueError(f"the poses of one frame need distinct track ids; got {ids}")
+        def add(frames: Array, poses: Poses) -> None:
+            nonlocal frame_count
+            if len(set(zip(poses.image_ids.tolist(), ids := poses.track_ids.tolist(), strict=True))) < len(poses):
+                raise ValueError("the poses of one frame need distinct track ids")
             lengths.update(ids)
-            values = np.dstack([poses.keypoints.round(3), poses.scores.round(4)]).reshape(len(poses), cells).tolist()
-            texts = (",".join(str(value) if math.isfinite(value) else "" for value in row) for row in values)
-            spool.write(" ".join(f"{track}:{text}" for track, text in zip(ids, texts, strict=True)).encode() + b"\n")
+            frame_count += len(frames)
+            values = np.dstack([poses.keypoints.round(3), poses.scores.round(4)]).reshape(len(poses), cells)
+            with writing(paths[0]):
+                for column in (frames, poses.image_ids, poses.track_ids, values):
+                    np.save(spool, column)
 
         yield add
         tracks = sorted(track for track, _ in lengths.most_common(max_individuals or (MAX_COLUMNS - 1) // cells))
         if len(tracks) < len(lengths):
             log.warning(
-                f"{path}: has the {len(tracks):,} longest of {len(lengths):,} tracks, with "
+                f"{paths[0]}: has the {len(tracks):,} longest of {len(lengths):,} tracks, with "
                 f"{sum(lengths[track] for track in tracks):,} of {lengths.total():,} poses; "
                 "--max-individuals changes that, and the JSON has them all"
             )
-        spool.seek(0)
-        with draft.open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file, lineterminator="\n").writerows(_header(skeleton, tracks))
-            file.writelines(_rows(spool, tracks, cells))
+        for path in paths:
+            blocks = _spread(spool, np.array(tracks), cells)
+            if path.suffix == ".csv":
+                write_csv(path, _columns(skeleton, tracks), ((frames.tolist(), table) for frames, table in blocks))
+            elif frame_count * len(tracks) * cells > MAX_TABLE_CELLS:
+                raise InputError(
+                    f"{path}: would have over {MAX_TABLE_CELLS:,} cells; give --individuals or --max-individuals"
+                )
+            else:
+                write_hdf(path, _columns(skeleton, tracks), *map(np.concatenate, zip(*blocks, strict=True)))

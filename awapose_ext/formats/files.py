@@ -156,13 +156,20 @@ def replacing(path: Path) -> Iterator[Path]:
     The draft's name ends in `.partial`: a writer that goes by extension must be told the format.
     """
     draft = path.with_name(f".{_draft_stem(path.name)}.{os.getpid()}.partial")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+    with writing(path, draft):
         try:
             yield draft
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing(path: Path, draft: Path | None = None) -> Iterator[None]:
+    """Make the file's folder, and name the file in an error that is not another file's."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield
     except OSError as error:
         if error.filename is not None and Path(error.filename) not in (draft, *path.parents):
             raise

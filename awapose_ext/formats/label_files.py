@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from awapose_ext.errors import InputError, some
-from awapose_ext.formats import dlc_project
+from awapose_ext.formats import dlc_project, pick_record
 from awapose_ext.formats.coco import parse_labels
 from awapose_ext.formats.cvat import read_cvat
 from awapose_ext.formats.dlc_labels import HDF_SUFFIXES, read_dlc_labels
@@ -28,7 +28,7 @@ _YAML = (".yaml", ".yml")
 def _in_folder(folder: Path) -> Iterator[Path]:
     """A project's file if it has one; else the label files in it, or else those in the folders below."""
     for depth in range(3):
-        found = sorted(path for path in folder.glob("[!.]*/" * depth + "[!.]*") if path.is_file())
+        found = sorted(p for p in folder.glob("[!.]*/" * depth + "[!.]*") if p.is_file() and p.name != pick_record.NAME)
         projects = [path for path in found if path.suffix.lower() in _YAML and _is_project(read_yaml(path))]
         if len(projects) > 1:
             raise InputError(f"{folder}: holds several projects ({some(projects)}); name the files that you want")
@@ -48,7 +48,8 @@ def read_label_files(
     """`images` is where to look for videos, and `names` are for keypoints that have none."""
     files: list[LabelFile] = []
     labelme: dict[Path, dict[Path, object]] = defaultdict(dict)
-    for path in dict.fromkeys(path for each in given for path in (_in_folder(each) if each.is_dir() else [each])):
+    places = [own for each in given for own in pick_record.finished_rounds(each) or [each]]
+    for path in dict.fromkeys(path for each in places for path in (_in_folder(each) if each.is_dir() else [each])):
         suffix = path.suffix.lower()
         if path.is_dir():
             files += dlc_project.read_dlc_folder(path)

@@ -52,7 +52,7 @@ def read_labelme(contents: Mapping[Path, object]) -> LabelFile:
         file: _File = conform(content, _File, path, "a LabelMe file")
         shapes: list[Any] = [shape for shape in file.shapes if shape.points and None not in chain(*shape.points)]
         points = [
-            Point(s.label, *s.points[0], 1 if (s.flags or {}).get("occluded") else 2, s.group_id)
+            Point(s.label, s.points[0][0], s.points[0][1], 1 if (s.flags or {}).get("occluded") else 2, s.group_id)
             for s in shapes
             if s.shape_type == "point"
         ]

@@ -22,6 +22,7 @@ class Photo(msgspec.Struct, frozen=True, omit_defaults=True):
         pixel_hash: In prepared labels, what the photo is known by after it has been moved or renamed.
         bits: For a file of 16 bits, how many of them its recording uses.
         trained_on: In predictions, whether the model was trained on this photo.
+        time, lost: For a video's frame, its seconds from the first, and whether it could not be decoded.
     """
 
     id: int
@@ -33,6 +34,8 @@ class Photo(msgspec.Struct, frozen=True, omit_defaults=True):
     pixel_hash: str = ""
     bits: int = 0
     trained_on: bool = False
+    time: float | None = None
+    lost: bool = False
 
     def with_(self, **changes: object) -> Photo:
         return msgspec.structs.replace(self, **changes)
@@ -53,6 +56,8 @@ class Info(msgspec.Struct, frozen=True):
             'videos' or 'random'.
         former: The split of each photo that an earlier preparation of the folder had, by its `pixel_hash`.
         label_ids: In predictions, whether annotation ids are those of the labels. None where that is not known.
+        video, fps, panorama: The recording's path and frame rate, and whether its left and right edges meet.
+        least_confidence: Set where every frame has one pose, animal or not. A pose with less is taken for none.
     """
 
     source: str | None = None
@@ -70,6 +75,11 @@ class Info(msgspec.Struct, frozen=True):
     label_files: tuple[str, ...] | None = None
     own_skeleton: bool | None = None
     former: dict[str, str] | None = None
+    video: str | None = None
+    fps: float | None = None
+    panorama: bool | None = None
+    least_confidence: float | None = None
+    smoothed: bool | None = None
 
 
 @dataclass(frozen=True, eq=False)

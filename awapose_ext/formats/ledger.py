@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -16,14 +17,18 @@ VERSION = 1
 _SAMPLE_BYTES = 8192
 
 
-class Entry(msgspec.Struct, frozen=True):
+class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
     """Attributes:
     inputs: What the file was made from, as short hashes.
     content: A hash of the file as it was written. None while a command is at work on it, or after one was killed.
+    recipe: A hash of the model and settings, for a file that need not be made again with the same.
+    summary: What the command reported of it.
     """
 
     inputs: frozenset[str]
     content: str | None = None
+    recipe: str | None = None
+    summary: Any = None
 
 
 class _Header(msgspec.Struct):

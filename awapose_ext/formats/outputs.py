@@ -68,7 +68,8 @@ class Outputs:
         if blocked := [path for path in self.files if path.is_dir()]:
             raise InputError(f"{blocked[0]}: is a folder, where a result must go; choose another name")
         check_writable(folder)
-        self._check(read_ledger(folder))
+        self._found = read_ledger(folder)
+        self._check(self._found)
 
     def _key(self, path: Path) -> str:
         return printable(path.relative_to(self.folder))
@@ -99,6 +100,26 @@ class Outputs:
         unread = set(inputs)
         self.files = {path: own - unread for path, own in self.files.items()}
 
+    def finished(self, path: Path, recipe: str) -> Entry | None:
+        """The file's entry, if it was made by this recipe before this run, and is as it was written."""
+        entry = self._found.get(self._key(path))
+        return (
+            entry
+            if entry and entry.recipe == recipe and path.is_file() and content_hash(path) == entry.content
+            else None
+        )
+
+    def keep(self, paths: Iterable[Path]) -> None:
+        """These are not going to be written after all."""
+        for path in paths:
+            del self.files[path]
+
+    def finish(self, paths: Iterable[Path], recipe: str, summary: object = None) -> None:
+        """Note now that these are complete, so that a rerun can skip them even if this run is killed."""
+        done = {self._key(path): Entry(self.files[path], content_hash(path), recipe, summary) for path in paths}
+        with editing_ledger(self.folder) as entries:
+            entries.update(done)
+
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Write the files inside this. Those that get written are noted, and on success stale drafts are removed."""
@@ -114,6 +135,8 @@ class Outputs:
                 editing_ledger(self.folder) as entries,
             ):  # on a full disk, keep the first error
                 for path, (entry, stamp) in earlier.items():
+                    if (now := entries.get(self._key(path))) and now.recipe:
+                        continue
                     if _stamp(path) not in (None, stamp):
                         entries[self._key(path)] = Entry(self.files[path], content_hash(path))
                     elif entry is not None and stamp is not None:

@@ -1,8 +1,9 @@
 """SLEAP's `.slp` and `.pkg.slp` files, through sleap-io."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,9 +11,12 @@ from typing import Any
 import numpy as np
 
 from awapose_ext.errors import InputError, naming, optional, some
+from awapose_ext.formats.files import replacing
+from awapose_ext.formats.images import to_rgb
 from awapose_ext.formats.labels import LabelFile, Labels, Photo, as_labelled
+from awapose_ext.formats.recordings import open_recording
 from awapose_ext.formats.video_frames import FrameSources, frame_name
-from awapose_ext.poses import Array, Poses
+from awapose_ext.poses import NO_ID, Array, Poses, rows_by_image
 from awapose_ext.skeletons import Skeleton
 from awapose_ext.skeletons.sides import is_right
 
@@ -45,22 +49,16 @@ def _frame(video: Any, number: int, path: Path, sources: FrameSources | None) ->
     with _reading(path):
         if video.backend is None:
             if sources:
-                from awapose_ext.formats.video import open_video  # only videos need PyAV
-
-                if (found := sources.find(video.filename)).suffix.lower() not in (
-                    ".h5",
-                    ".hdf5",
-                    ".slp",
-                    ".tif",
-                    ".tiff",
-                ):
-                    open_video(found)  # refuses a playlist, which would have FFmpeg open other files and URLs
+                if (found := sources.find(video.filename)).suffix.lower() not in (".h5", ".hdf5", ".slp"):
+                    open_recording(
+                        found, rate=1
+                    )  # refuses a playlist, which would have FFmpeg open other files and URLs
                 video.replace_filename(str(found), open=False)
             video.open(grayscale=False)
         pixels = np.asarray(video[number])
-    if pixels.dtype != np.uint8:
+    if pixels.dtype not in (np.uint8, np.uint16):
         raise InputError(f"{path}: its frames are {pixels.dtype}; export them as photos, with the labels as COCO")
-    return np.ascontiguousarray(np.broadcast_to(pixels[..., :3], (*pixels.shape[:2], 3)))
+    return to_rgb(np.ascontiguousarray(np.broadcast_to(pixels[..., :3], (*pixels.shape[:2], 3))))
 
 
 def read_sleap(path: Path, category: str | None, images: Path | None) -> LabelFile:
@@ -104,3 +102,50 @@ def read_sleap(path: Path, category: str | None, images: Path | None) -> LabelFi
         log.warning("%s: left out %d predicted instances that nobody has corrected", path, predicted)
     poses = as_labelled(Poses.of(np.reshape(points, (-1, len(skeleton), 2)), 2, image_ids=image_ids))
     return LabelFile(path, Labels(photos, poses, skeleton), frames=sources.frames, own_frames=True)
+
+
+@dataclass(frozen=True, eq=False)
+class SleapVideo:
+    """A video's path or a list of photos, their number, height and width, and poses with frame numbers as image ids."""
+
+    source: str | list[str]
+    shape: tuple[int, int, int]
+    poses: Poses
+
+
+def write_sleap(path: Path, videos: Sequence[SleapVideo], skeleton: Skeleton, *, suggest: bool = False) -> None:
+    """As predicted instances, which SLEAP lets a user correct. `suggest` lists every frame as one to label."""
+    sleap_io = optional("sleap_io", path)
+    own = sleap_io.Skeleton(list(skeleton.keypoints), list(skeleton.edges), list(skeleton.flip_pairs), skeleton.name)
+    ids = np.unique(np.concatenate([video.poses.track_ids for video in videos]))
+    tracks = {i: sleap_io.Track(f"track_{i}") for i in ids[ids != NO_ID].tolist()}
+    sources, frames = [], []
+    for video in videos:
+        notes: dict[str, object] = dict(filename=video.source, shape=(*video.shape, 3), grayscale=False)
+        if not isinstance(video.source, str):
+            notes.update(filename=video.source[0], filenames=video.source)
+        elif Path(video.source).suffix.lower() in (".tif", ".tiff"):
+            notes.update(format="multi_page")
+        sources.append(source := sleap_io.Video(video.source, backend_metadata=notes, open_backend=False))
+        poses = video.poses
+        points = np.where(poses.scores[..., None] > 0, poses.keypoints, np.nan)
+        for number, rows in rows_by_image(poses.image_ids).items():
+            instances = [
+                sleap_io.PredictedInstance.from_numpy(
+                    points[row], own, poses.scores[row], float(poses.pose_scores[row]), tracks.get(poses.track_ids[row])
+                )
+                for row in rows
+            ]
+            frames.append(sleap_io.LabeledFrame(source, number, instances))
+    numbers = [
+        (source, n) for source, video in zip(sources, videos, strict=True) for n in range(video.shape[0] * suggest)
+    ]
+    labels = sleap_io.Labels(
+        frames,
+        sources,
+        [own],
+        tracks=list(tracks.values()),
+        suggestions=[sleap_io.SuggestionFrame(*n) for n in numbers],
+    )
+    with replacing(path) as draft:
+        sleap_io.save_slp(labels, str(draft), verbose=False)

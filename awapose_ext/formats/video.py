@@ -1,9 +1,10 @@
 """Video files, one (H, W, 3) RGB uint8 frame at a time."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Container, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import islice
 from pathlib import Path
 
 import av
@@ -13,13 +14,17 @@ from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTr
 
 from awapose_ext.errors import InputError
 from awapose_ext.formats.files import replacing
-from awapose_ext.formats.images import check_pixels, orient
+from awapose_ext.formats.images import check_pixels, orient, to_rgb, used_bits
+from awapose_ext.formats.recording import ASSUMED_RATE, SAMPLED_FRAMES, CutShortError, Frame, Recording
 from awapose_ext.formats.video_kinds import DEMUXERS
+from awapose_ext.formats.video_packets import Packets
 from awapose_ext.limits import MAX_IMAGE_PIXELS
 from awapose_ext.poses import Array
 
 _OPEN_OPTIONS = {"format_whitelist": ",".join(DEMUXERS), "protocol_whitelist": "file"}
 _DECODE_OPTIONS = {"max_pixels": str(MAX_IMAGE_PIXELS)}
+# With its tree of references, x264 gives other bytes from run to run on some processors.
+_ENCODE_OPTIONS = {"crf": "20", "preset": "veryfast", "mbtree": "0"}
 # A display matrix's a, b, c, d (x' = ax + cy, y' = bx + dy), and the EXIF orientation that does the same.
 _ORIENTATIONS = {
     (-1, 0, 0, 1): 2,
@@ -30,36 +35,36 @@ _ORIENTATIONS = {
     (0, -1, -1, 0): 7,
     (0, -1, 1, 0): 8,
 }
-_ADVICE = "copy it again, or keep what is readable with `ffmpeg -i OLD NEW.mp4`"
+_ADVICE = "copy it again from its source"
 
 
 @dataclass(frozen=True)
-class Video:
-    """A video as it is shown: upright. Build one with `open_video`.
+class Video(Recording):
+    """A video file. Build one with `open_video`.
 
     Attributes:
-        rate: Frames per second; the average where it varies.
-        length: The number of frames that the header promises, which is only an estimate; 0 where it gives none.
-        pixel_aspect: A pixel's width over its height.
         orientation: What turns a stored frame upright, as an EXIF orientation.
+        bits: For a file of 16 bits, how many its camera uses.
     """
 
-    path: Path
-    width: int
-    height: int
-    rate: Fraction
-    length: int
-    pixel_aspect: Fraction
     orientation: int
+    bits: int = 0
 
-    def frames(self) -> Iterator[Array]:
-        """Decode every frame in order, all at the first one's size. A file that ends early raises `InputError`."""
+    def read(self, wanted: Container[int] | None = None) -> Iterator[Frame]:
         width, height = (self.height, self.width) if self.orientation > 4 else (self.width, self.height)
-        converter = VideoReformatter()
+        converter, step = VideoReformatter(), 1 / float(self.rate)
         with _opened(self.path) as (container, stream):
-            stream.thread_type = "AUTO"
-            for frame in _decode(container, stream, self.path):
-                yield orient(converter.reformat(frame, width, height, "rgb24").to_ndarray(), self.orientation)
+            packets, start, time = Packets(container, stream, step), 0.0, -step
+            for number, (stamp, frame) in enumerate(packets.frames()):
+                if number == 0 or stamp - start < time + 1e-5:  # a clock may start again in the middle
+                    start = stamp - time - step
+                time = stamp - start
+                if wanted is None or number in wanted:
+                    values = frame and converter.reformat(frame, width, height, "rgb48le" if self.bits else "rgb24")
+                    rgb = None if values is None else orient(to_rgb(values.to_ndarray(), self.bits), self.orientation)
+                    yield Frame(number, abs(round(time, 6)), rgb)
+            if packets.fault:
+                raise CutShortError(f"{self.path}: {packets.fault}")
 
 
 @contextmanager
@@ -72,7 +77,9 @@ def _opened(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
             str(path.absolute()), options=_DECODE_OPTIONS, container_options=_OPEN_OPTIONS, metadata_errors="replace"
         )
     except av.FFmpegError as error:
-        reason = error.strerror if isinstance(error, OSError) else "it is damaged, unfinished or of another kind"
+        reason = str(error.strerror) if isinstance(error, OSError) else "it is damaged, unfinished or of another kind"
+        if path.suffix.lower() in DEMUXERS["mov"] and not isinstance(error, OSError):
+            reason += ". An MP4 that was cut off has no index, which untrunc can rebuild; MKV needs none"
         raise InputError(f"{path}: cannot be opened as a video: {reason}") from None
     with container:
         stream = container.streams.best("video")
@@ -80,30 +87,41 @@ def _opened(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
             raise InputError(f"{path}: has no video that can be decoded")
         check_pixels(stream.width, stream.height, path)
         stream.codec_context.options = dict(_DECODE_OPTIONS)
+        # With a thread for each frame, an error is reported for a later packet. With any, H.264 does not flag damage.
+        stream.thread_type, stream.thread_count = "SLICE", int(stream.name == "h264")
         try:
             yield container, stream
         except av.FFmpegError as error:
             raise InputError(f"{path}: is truncated or damaged ({error.strerror}); {_ADVICE}") from None
 
 
-def _rate(stream: av.VideoStream) -> Fraction:
-    return Fraction(stream.average_rate or stream.guessed_rate or 25).limit_denominator(10_000) or Fraction(25)
+def _rate(path: Path) -> Fraction:
+    """The header's average counts dropped frames, and its guess may be the clock's rate, so the first frames decide."""
+    with _opened(path) as (container, stream):
+        stamps = []
+        with suppress(av.FFmpegError, IndexError):
+            stamps += [packet.pts for packet in islice(container.demux(stream), 200)]
+        steps = np.diff(sorted({stamp for stamp in stamps if stamp is not None})) * float(stream.time_base or 0)
+        stated = [Fraction(rate) for rate in (stream.guessed_rate, stream.average_rate) if rate]
+    usual = steps[abs(steps - np.median(steps)) <= np.median(steps) / 2] if len(steps) else steps
+    if len(usual) and usual.min() > 0:
+        stated = [rate for rate in stated if abs(rate * usual.mean() - 1) < 0.02] or [Fraction(1 / usual.mean())]
+    return (stated[0].limit_denominator(10_000) if stated else None) or Fraction(ASSUMED_RATE)
 
 
-def _decode(container: InputContainer, stream: av.VideoStream, path: Path) -> Iterator[av.VideoFrame]:
-    """FFmpeg stops quietly at the end of a truncated file, so compare where it stopped with what the header says."""
-    broadcast = container.format.name in ("mpeg", "mpegts")  # these have no header, and are made to be cut anywhere
-    reached = 0.0
-    for packet in container.demux():  # all streams, since sound may outlast the picture
-        if packet.pts is not None and packet.time_base:
-            reached = max(reached, float((packet.pts + (packet.duration or 0)) * packet.time_base))
-        if packet.stream is stream:
-            if packet.is_corrupt and not broadcast:
-                raise InputError(f"{path}: is truncated or damaged at {reached:.1f} s; {_ADVICE}")
-            yield from stream.decode(packet)
-    promised = (container.duration or 0) / av.time_base
-    if not broadcast and promised - reached > max(3 / float(_rate(stream)), min(1.0, promised / 10)):
-        raise InputError(f"{path}: is truncated: it ends at {reached:.1f} s of {promised:.1f} s; {_ADVICE}")
+def _used_bits(container: InputContainer, first: av.VideoFrame) -> int:
+    """Formats of 10 or 12 bits say so, and FFmpeg scales them. One of 16 may hold fewer."""
+    if first.format.components[0].bits < 16 or first.format.name.startswith("yuv"):
+        return 0
+    frames: list[av.VideoFrame] = [first]
+    bits = 8
+    for place in np.linspace(0, container.duration or 0, SAMPLED_FRAMES):
+        with suppress(av.FFmpegError):
+            container.seek(int(place))
+            frames += islice(container.decode(container.streams.best("video")), 1)  # type: ignore[arg-type]
+        while frames:
+            bits = max(bits, used_bits(frames.pop().to_ndarray(format="rgb48le")))
+    return bits
 
 
 def _orientation(frame: av.VideoFrame) -> int:
@@ -118,16 +136,20 @@ def _orientation(frame: av.VideoFrame) -> int:
 
 def open_video(path: Path) -> Video:
     """Read a local video's header and first frame."""
+    rate = _rate(path)
     with _opened(path) as (container, stream):
-        first = next(_decode(container, stream, path), None)
+        first = next((frame for _, frame in Packets(container, stream, 1 / float(rate)).frames() if frame), None)
         if first is None:
-            raise InputError(f"{path}: has no frames; {_ADVICE}")
-        orientation, rate = _orientation(first), _rate(stream)
+            raise InputError(f"{path}: has no frame that can be decoded; {_ADVICE}")
         length = stream.frames or max(round((container.duration or 0) / av.time_base * rate), 0)
-        aspect = Fraction(stream.sample_aspect_ratio or 1)
+        aspect, orientation, bits = (
+            Fraction(stream.sample_aspect_ratio or 1),
+            _orientation(first),
+            _used_bits(container, first),
+        )
         if orientation > 4:
-            return Video(path, first.height, first.width, rate, length, 1 / aspect, orientation)
-        return Video(path, first.width, first.height, rate, length, aspect, orientation)
+            return Video(path, first.height, first.width, rate, length, 1 / aspect, orientation, bits)
+        return Video(path, first.width, first.height, rate, length, aspect, orientation, bits)
 
 
 @contextmanager
@@ -143,7 +165,7 @@ def writing_video(
         draft.touch()  # FFmpeg would open it only for the first packet
         try:
             with av.open(str(draft.absolute()), "w", "mp4", options={"movflags": "+faststart"}) as container:
-                stream = container.add_stream("libx264", rate, {"crf": "18", "preset": "veryfast"})
+                stream = container.add_stream("libx264", rate, dict(_ENCODE_OPTIONS))
                 stream.width, stream.height, stream.pix_fmt = width + width % 2, height + height % 2, "yuv420p"
                 stream.codec_context.sample_aspect_ratio = Fraction(pixel_aspect)
                 stream.colorspace, stream.color_range = Colorspace.ITU709, ColorRange.MPEG

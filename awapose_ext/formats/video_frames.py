@@ -8,6 +8,8 @@ from pathlib import Path, PurePosixPath
 from awapose_ext.errors import InputError
 from awapose_ext.formats.images import IMAGE_SUFFIXES
 from awapose_ext.formats.labels import Photo
+from awapose_ext.formats.recording import Frame
+from awapose_ext.formats.recordings import open_recording
 from awapose_ext.poses import Array
 
 
@@ -23,7 +25,8 @@ class FrameSources:
         self.label_file, self.images = label_file, images
         self.frames: dict[int, Callable[[], Array]] = {}
         self._stems: dict[str, str] = {}
-        self._open: tuple[Path, int, Iterator[tuple[int, Array]]] | None = None
+        self._open: tuple[Path, int, Iterator[Frame]] | None = None
+        self._numbers: dict[str, set[int]] = {}
 
     def stem(self, video: str) -> str:
         """A name for the video that no other of the label file has."""
@@ -40,6 +43,7 @@ class FrameSources:
             return Photo(image_id, video[number].replace("\\", "/"))
         if number == 0 and Path(video).suffix.lower() in IMAGE_SUFFIXES - {".tif", ".tiff"}:
             return Photo(image_id, video.replace("\\", "/"))
+        self._numbers.setdefault(video, set()).add(number)
         self.frames[image_id] = partial(self._decode, video, number)
         return Photo(image_id, frame_name(self.stem(video), number), video=self.stem(video))
 
@@ -53,13 +57,11 @@ class FrameSources:
         return path
 
     def _decode(self, video: str, number: int) -> Array:
-        from awapose_ext.formats.video import open_video  # only videos need PyAV
-
         path = self.find(video)
         if self._open is None or self._open[0] != path or self._open[1] >= number:
-            self._open = path, -1, enumerate(open_video(path).frames())
-        for reached, rgb in self._open[2]:
-            if reached == number:
+            self._open = path, -1, open_recording(path).read(self._numbers[video])
+        for frame in self._open[2]:
+            if frame.number == number and frame.rgb is not None:
                 self._open = path, number, self._open[2]
-                return rgb
-        raise InputError(f"{path}: has no frame {number:,}, which {self.label_file} labels; is it another video?")
+                return frame.rgb
+        raise InputError(f"{path}: has no sound frame {number:,}, which {self.label_file} labels; is it another video?")

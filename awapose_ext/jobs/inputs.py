@@ -4,21 +4,23 @@ import logging
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from awapose_ext.errors import InputError, some
 from awapose_ext.formats.files import check_writable, printable
+from awapose_ext.formats.frame_stack import is_stack
 from awapose_ext.formats.images import IMAGE_SUFFIXES
 from awapose_ext.formats.outputs import Outputs, recorded
 from awapose_ext.formats.video_kinds import VIDEO_SUFFIXES
 from awapose_ext.jobs.given_boxes import GivenBoxes
+from awapose_ext.jobs.video_files import DEFAULT_FORMATS, SUMMARIES, VideoFiles
 
 log = logging.getLogger(__name__)
 
 _MARKER = ".awapose-drawn"
-"""Lies in a folder of our overlays, so that a later run over a folder above it does not take them for input."""
+"""Lies in a folder of our pictures, so that a later run over a folder above it does not take them for input."""
 _LITTER = {"__macosx", "@eadir", "$recycle.bin", "system volume information", "thumbs.db", "desktop.ini"}
 _MAX_NAME_BYTES = 230
 
@@ -34,11 +36,17 @@ class ImageInput:
 
 @dataclass(frozen=True)
 class VideoInput:
+    """`photos` are its frames, if `path` is a folder of them. `raw` takes the poses as they were before `retrack`."""
+
     path: Path
     name: str
-    json: Path
-    csv: Path
-    drawn: Path | None
+    photos: tuple[Path, ...]
+    files: VideoFiles
+    raw: Path | None
+
+    @property
+    def results(self) -> list[Path]:
+        return [*self.files.paths, *([self.raw] if self.raw else [])]
 
 
 @dataclass(frozen=True)
@@ -86,7 +94,7 @@ def _walk(top: Path, failures: list[str]) -> Iterator[Path]:
             pending += reversed(folders)
 
 
-def _find(inputs: Sequence[Path], failures: list[str]) -> tuple[dict[Path, Path], dict[Path, Path]]:
+def find_inputs(inputs: Sequence[Path], failures: list[str]) -> tuple[dict[Path, Path], dict[Path, Path]]:
     """The images and the videos, each with the folder that it was found under."""
     images: dict[Path, Path] = {}
     videos: dict[Path, Path] = {}
@@ -115,7 +123,7 @@ def _find(inputs: Sequence[Path], failures: list[str]) -> tuple[dict[Path, Path]
 def find_images(inputs: Sequence[Path]) -> list[Path]:
     """The images among files and folders, for a job that cannot do without any of them."""
     failures: list[str] = []
-    images, _ = _find(inputs, failures)
+    images, _ = find_inputs(inputs, failures)
     if failures or not images:
         raise InputError(failures[0] if failures else f"{some(inputs)}: no images there, only videos")
     return list(images)
@@ -150,11 +158,45 @@ def _flat(path: Path) -> Path:
     return Path("_".join(path.parts))
 
 
+def distinct_stems(found: dict[Path, Path], reserved: Sequence[str] = (), suffixes: Sequence[str] = ()) -> list[Path]:
+    """A name for each file's results, from the folder that it was found under. No name plus a suffix is another."""
+    root = _common_root(found)
+    names = [path.relative_to(root) if path != root else Path(path.name) for path in found]
+    choices = [(Path(name.stem), _flat(name.with_name(name.stem)), _flat(_with_kind(name))) for name in names]
+    return _distinct(
+        choices, [*reserved, *(f"{own}{suffix}".casefold() for each in choices for own in each for suffix in suffixes)]
+    )
+
+
+def mark_as_ours(folder: Path) -> None:
+    check_writable(folder)
+    (folder / _MARKER).touch()
+
+
+def find_sources(
+    inputs: Sequence[Path], failures: list[str], frames: bool
+) -> tuple[dict[Path, Path], dict[Path, Path], dict[Path, tuple[Path, ...]]]:
+    """`find_inputs`, with stacks among the videos. With `frames`, so is each folder of images: the third has those."""
+    images, videos = find_inputs(inputs, failures)
+    folders: dict[Path, list[Path]] = {}
+    for path, anchor in list(images.items()):
+        if is_stack(path):
+            videos[path] = images.pop(path)
+        elif frames:
+            folders.setdefault(path.parent, []).append(path)
+            videos[path.parent] = anchor if anchor != path.parent else anchor.parent
+            del images[path]
+    return images, videos, {folder: tuple(sorted(photos, key=_natural)) for folder, photos in folders.items()}
+
+
 def plan_outputs(
     inputs: Sequence[Path],
     out: Path,
     *,
     draw: bool = False,
+    frames: bool = False,
+    formats: Collection[str] = DEFAULT_FORMATS,
+    keep_raw: bool = False,
     boxes: Path | None = None,
     protected: Sequence[Path] = (),
     overwrite: bool = False,
@@ -162,9 +204,10 @@ def plan_outputs(
     """Find the images and videos among files and folders, name their results, and check that `out` can take them.
 
     No result may replace an input, or one of the `protected` files. `boxes` is a COCO file with the inputs' boxes.
+    `formats` are for a video's results, which always include its JSON.
     """
     failures: list[str] = []
-    found_images, found_videos = _find(inputs, failures)
+    found_images, found_videos, folders = find_sources(inputs, failures, frames)
     drawn = out / "drawn"
 
     image_root = _common_root(found_images)
@@ -175,27 +218,22 @@ def plan_outputs(
         for i, (path, name, stem) in enumerate(zip(found_images, names, stems, strict=True))
     ]
 
-    video_root = _common_root(found_videos)
-    names = [path.relative_to(video_root) for path in found_videos]
-    choices = [(Path(name.stem), _flat(name.with_name(name.stem)), _flat(_with_kind(name))) for name in names]
-    videos = [
-        VideoInput(
-            path, printable(name), out / f"{stem}.json", out / f"{stem}.csv", drawn / f"{stem}.mp4" if draw else None
-        )
-        for path, name, stem in zip(found_videos, names, _distinct(choices, ["poses"]), strict=True)
-    ]
+    videos, video_root = [], _common_root(found_videos)
+    for path, stem in zip(found_videos, distinct_stems(found_videos, ["poses"], [".raw"]), strict=True):
+        files = VideoFiles.named(out, stem, {"json", *formats}, drawn / f"{stem}.mp4" if draw else None)
+        raw = out / f"{stem}.raw.json" if keep_raw else None
+        videos.append(VideoInput(path, printable(path.relative_to(video_root)), folders.get(path, ()), files, raw))
 
     sources = [*found_images, *found_videos]
     given = GivenBoxes.read(boxes, sources) if boxes else None
-    real = drawn.resolve()
+    reads, real = [*sources, *(photo for photos in folders.values() for photo in photos)], drawn.resolve()
     if draw and (inside := [path for path in sources if path.resolve().is_relative_to(real)]):
         raise InputError(f"{inside[0]}: is an input, in the folder that overlays overwrite; choose another --out")
-    known = {path: recorded(path, out) for path in sources}
+    known = {path: recorded(folders.get(path, [path])[0], out) for path in sources}
     results = {out / "poses.json": [known[image.path] for image in images]} if images else {}
-    results |= {path: [known[video.path]] for video in videos for path in (video.json, video.csv, video.drawn) if path}
+    results |= {path: [known[video.path]] for video in videos for path in video.results}
     results |= {image.drawn: [known[image.path]] for image in images if image.drawn}
-    outputs = Outputs(out, results, overwrite=overwrite, reads=[*sources, *protected, *([boxes] if boxes else [])])
-    if draw:
-        check_writable(drawn)
-        (drawn / _MARKER).touch()
+    outputs = Outputs(out, results, overwrite=overwrite, reads=[*reads, *protected, *([boxes] if boxes else [])])
+    for folder in [drawn] * draw + [out / SUMMARIES] * bool(videos):
+        mark_as_ours(folder)
     return Plan(images, videos, printable(image_root), out / "poses.json", failures, given, outputs, known)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -17,9 +16,11 @@ from awapose_ext.errors import InputError
 from awapose_ext.formats.images import image_size, read_image
 from awapose_ext.formats.jrdb_boxes import Detections
 from awapose_ext.formats.jrdb_layout import HEIGHT, View, list_frames
-from awapose_ext.formats.resume_state import chunk_path, read_chunk, write_chunk
+from awapose_ext.formats.resume_state import chunk_path, write_chunk
+from awapose_ext.jobs.chunks import chunk_key, file_identity, saved_chunk
 from awapose_ext.jobs.ranks import Ranks
 from awapose_ext.poses import Array, Poses
+from awapose_ext.skeletons import JRDB
 
 if TYPE_CHECKING:
     from awapose_ext.predictor import Predictor
@@ -74,24 +75,10 @@ class _Chunk:
 
     def key(self, fingerprint: str) -> str:
         """Changes with the models, their settings, the boxes, and any frame that was touched."""
-        digest = hashlib.sha256(fingerprint.encode())
-        for image_id in self.image_ids:
-            path, boxes = self.footage.frames[image_id].absolute(), self.footage.boxes(image_id)
-            stat = path.stat()
-            identity = (str(path), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-            digest.update(repr((identity, None if boxes is None else boxes.tolist())).encode())
-        return digest.hexdigest()
-
-
-def _is_done(path: Path) -> bool:
-    if not path.exists():
-        return False
-    try:
-        read_chunk(path)
-    except InputError as error:
-        log.warning(f"Computing a chunk again: {error}")
-        return False
-    return True
+        boxes = (None if (own := self.footage.boxes(i)) is None else own.tolist() for i in self.image_ids)
+        return chunk_key(
+            fingerprint, zip((file_identity(self.footage.frames[i]) for i in self.image_ids), boxes, strict=True)
+        )
 
 
 def _compute(predictor: Predictor, work: Sequence[tuple[_Chunk, Path]], progress: tqdm) -> None:
@@ -132,7 +119,7 @@ def estimate(predictor: Predictor, footage: Sequence[Footage], folder: Path, ran
     keys = ranks.gather([chunk.key(fingerprint) for chunk in chunks if ranks.leads])[0]
     paths = [chunk_path(folder, key) for key in keys]
     distinct = {path: i for i, path in enumerate(paths)}  # a validation scene may also be among those submitted
-    pending = ranks.gather([i for path, i in distinct.items() if ranks.leads and not _is_done(path)])[0]
+    pending = ranks.gather([i for path, i in distinct.items() if ranks.leads and not saved_chunk(path, len(JRDB))])[0]
     if ranks.leads and len(pending) < len(distinct):
         done = sum(len(chunks[i].image_ids) for i in set(distinct.values()).difference(pending))
         log.info(f"Resuming: {done:,} frames are already done, in {folder}")

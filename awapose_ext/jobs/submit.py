@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import logging
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from awapose_ext.errors import InputError
 from awapose_ext.formats import jrdb_layout as layout
@@ -26,7 +27,8 @@ from awapose_ext.scoring.threshold import Curve, ospa_curve
 from awapose_ext.scoring.validation import Validation, validate_submission
 from awapose_ext.scoring.views import Names
 from awapose_ext.skeletons import JRDB
-from awapose_ext.tracking.tracker import MEMORY_SECONDS, Tracker
+from awapose_ext.tracking.joining import identify
+from awapose_ext.tracking.tracker import Tracker
 
 if TYPE_CHECKING:
     from awapose_ext.predictor import Predictor
@@ -91,19 +93,14 @@ def plan_submission(
 
 
 def _load(files: Sequence[Path]) -> Poses:
-    return Poses.concatenate([Poses.empty(len(JRDB)), *map(read_chunk, files)])
+    return Poses.concatenate([Poses.empty(len(JRDB)), *(read_chunk(path, len(JRDB))[0] for path in files)])
 
 
 def _tracked(footage: Footage, poses: Poses, seam: bool) -> Poses:
-    tracker = Tracker(JRDB, FRAME_RATE, footage.size[0] if seam else None)
-    nothing = Poses.empty(len(JRDB))
-    parts, previous = [nothing], 0
-    for image_id, frame in poses.by_image().items():
-        for _ in range(min(image_id - previous - 1, math.ceil(MEMORY_SECONDS * FRAME_RATE) + 1)):
-            tracker.update(nothing)
-        parts.append(tracker.update(frame))
-        previous = image_id
-    return Poses.concatenate(parts)
+    width, poses = footage.size[0] if seam else None, poses[np.argsort(poses.image_ids, kind="stable")]
+    times = poses.image_ids / FRAME_RATE
+    poses = Tracker(JRDB, FRAME_RATE, width).follow(poses, times)
+    return poses.with_(track_ids=identify(poses, times, 1 / FRAME_RATE, width=width))
 
 
 def _finish(plan: Plan, files: dict[Footage, list[Path]], threshold: float, seam: bool) -> Result:

@@ -24,6 +24,7 @@ from awapose_ext.preparation.review import review_files
 from awapose_ext.preparation.splits import Split
 from awapose_ext.preparation.survey import Pixels
 from awapose_ext.preparation.suspects import Suspect, find_suspects
+from awapose_ext.preparation.uncorrected import uncorrected_photos
 from awapose_ext.skeletons import Skeleton
 from awapose_ext.skeletons.sides import infer_pairs, parse_pairs
 from awapose_ext.tracking.search import box_growth
@@ -91,6 +92,13 @@ def prepare_custom(
     given = None if skeleton is None else load_skeleton(skeleton)
     left_out = LeftOut()
     read = read_label_files(files, category=category, images=images, names=given.keypoints if given else ())
+    if untouched := uncorrected_photos(read):
+        log.warning(
+            "Warning: %d picked frames are just as the model drew them (%s). If nobody has checked them, they teach "
+            "its mistakes and flatter its scores.",
+            len(untouched),
+            some(untouched, 2),
+        )
     gathered = gather(read, out / "frames", left_out, images=images, pixels=pixels, skip_missing=skip_missing)
     labels, earlier = gathered.labels, earlier_set(out, "custom")
     chosen = fit_skeleton(given, labels.skeleton.keypoints, skeleton) if given else _edited_skeleton(earlier, labels)

@@ -1,6 +1,6 @@
 """Finding one subject with a pose model alone. A model that was trained on crops is precise only in one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import ceil
 
@@ -42,6 +42,11 @@ def checked_growth(value: object) -> float | None:
     return float(value) if isinstance(value, int | float) and 0 < value <= _MOST_GROWTH else None
 
 
+def confidence(scores: Array) -> Array:
+    """From (..., K) scores, the mean of the better half, since the other keypoints may be hidden."""
+    return np.sort(scores, axis=-1)[..., scores.shape[-1] // 2 :].mean(axis=-1)
+
+
 @dataclass(frozen=True, eq=False)
 class Sighting:
     """A (4,) box, and the (K, 2) keypoints and (K,) confidences found in it."""
@@ -52,8 +57,7 @@ class Sighting:
 
     @property
     def confidence(self) -> float:
-        """Of the better half of the keypoints, since the others may be hidden."""
-        return float(np.sort(self.scores)[len(self.scores) // 2 :].mean())
+        return float(confidence(self.scores))
 
     def next_box(self, growth: float) -> Array:
         """Around the confident keypoints, as the training boxes were."""
@@ -114,28 +118,30 @@ def find(estimate: Estimate, size: tuple[int, int], growth: float, in_windows: b
 
 
 class Follower:
-    """Follows the subject from frame to frame, and searches again when it is lost."""
+    """Follows the subject from frame to frame, and searches again when it is lost. It can go on from a `state`."""
 
-    def __init__(self, growth: float) -> None:
-        self.growth = growth
-        self.last: Sighting | None = None
-        self.usual = 0.0
-        self.since_search = _FRAMES_BETWEEN_SEARCHES
+    def __init__(self, state: Sequence[float] = ()) -> None:
+        known = list(state) or [0.0, _FRAMES_BETWEEN_SEARCHES]
+        self.usual, self.since_search, self.box = known[0], known[1], known[2:]
 
-    def __call__(self, estimate: Estimate, size: tuple[int, int]) -> Sighting:
+    @property
+    def state(self) -> tuple[float, ...]:
+        return self.usual, self.since_search, *self.box
+
+    def __call__(self, estimate: Estimate, size: tuple[int, int], growth: float) -> Sighting:
         self.since_search += 1
-        followed = self.last and _close_in(estimate, self.last.next_box(self.growth), self.growth)
+        followed = _close_in(estimate, np.array(self.box), growth) if self.box else None
         lost = followed is None or followed.confidence < 0.6 * self.usual
         # Windows are dear, so an empty scene gets them only now and then. So does a doubtful subject: it may be a rock.
         due = self.since_search >= _FRAMES_BETWEEN_SEARCHES
         best = followed
         if lost or (due and self.usual < _SURE):
             thorough = due or (lost and self.usual >= _SURE)
-            found = find(estimate, size, self.growth, thorough)
+            found = find(estimate, size, growth, thorough)
             self.since_search *= not thorough
             if followed is None or found.confidence > _CLEARLY_BETTER * followed.confidence:
                 best = found
         assert best is not None
         self.usual = best.confidence if lost else 0.8 * self.usual + 0.2 * best.confidence
-        self.last = best if best.confidence >= _HOPELESS else None
+        self.box = best.next_box(growth).tolist() if best.confidence >= _HOPELESS else []
         return best

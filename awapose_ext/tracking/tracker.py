@@ -8,7 +8,7 @@ from scipy.optimize import linear_sum_assignment
 
 from awapose_ext.geometry import boxes, cylinder
 from awapose_ext.geometry.oks import oks
-from awapose_ext.poses import Array, Poses
+from awapose_ext.poses import Array, Poses, rows_by_image
 from awapose_ext.skeletons import Skeleton
 
 MEMORY_SECONDS = 1.5
@@ -37,15 +37,23 @@ class Tracker:
 
     def __init__(self, skeleton: Skeleton, rate: float, width: float | None = None) -> None:
         self._sigmas, self._step, self._width = np.array(skeleton.oks_sigmas), 1 / rate, width
-        self.track_count = 0
+        self.track_count, self._time = 0, 0.0
         self._last = Poses.empty(len(skeleton))
         self._velocity = np.zeros((0, 2))  # pixels a second
         self._unseen = np.zeros(0)  # seconds since the last match
         self._followed = np.zeros(0)  # seconds from the first match to the last
 
-    def update(self, poses: Poses) -> Poses:
-        """Give the next frame's poses, which need boxes, track ids counted from 0. Call it on empty frames too."""
-        self._unseen += self._step
+    def follow(self, poses: Poses, times: Array) -> Poses:
+        """`update` for the next frames' poses, which go frame by frame, with the (N,) seconds of each."""
+        ids = [np.zeros(0, np.int64)]
+        for rows in rows_by_image(poses.image_ids).values():
+            ids.append(self.update(poses[rows], times[rows[0]] - self._time).track_ids)
+            self._time = times[rows[0]]
+        return poses.with_(track_ids=np.concatenate(ids))
+
+    def update(self, poses: Poses, seconds: float | None = None) -> Poses:
+        """Give the next frame's poses, which need boxes, track ids from 0. By default one frame interval has passed."""
+        self._unseen += self._step if seconds is None else seconds
         affinity = self._affinity(poses)
         tracks, found = linear_sum_assignment(affinity, maximize=True)
         allowed = affinity[tracks, found] > 0
@@ -90,7 +98,8 @@ class Tracker:
         distance = np.linalg.norm(offset, axis=-1) / size
         speed = np.where(self._followed > 0, _SURPRISE_SPEED, _TOP_SPEED)[:, None]
         reach = np.minimum(_JITTER + speed * unseen, _MAX_REACH)
-        t, p = np.nonzero((distance < reach) & (ratio < _MAX_SIZE_RATIO) & (1 / ratio < _MAX_SIZE_RATIO))
+        remembered = unseen <= MEMORY_SECONDS + 1.5 * self._step
+        t, p = np.nonzero(remembered & (distance < reach) & (ratio < _MAX_SIZE_RATIO) & (1 / ratio < _MAX_SIZE_RATIO))
 
         iou = cylinder.iou(last.boxes[t] + np.tile(moved[t], 2), poses.boxes[p], self._width)
         alike = oks(last.keypoints[t] + moved[t, None], poses.keypoints[p], size[t, p] ** 2, self._sigmas, self._width)

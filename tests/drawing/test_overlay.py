@@ -1,9 +1,10 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from awapose_ext.drawing.overlay import draw_crop, draw_poses
+from awapose_ext.drawing.overlay import draw_crop, draw_poses, track_colour
 from awapose_ext.drawing.sheet import contact_sheet
 from awapose_ext.poses import Poses
 from awapose_ext.skeletons import Skeleton
@@ -37,10 +38,20 @@ def test_a_pose_across_the_seam_looks_as_it_does_elsewhere():
     assert (marked(np.roll(across, 300, axis=1)) != marked(inside)).sum() < 0.2 * marked(inside).sum()
 
 
-def test_track_ids_are_written_above_the_pose():
+def test_a_track_has_its_colour_its_trail_and_a_tag_above():
     one, two = (draw_poses(GREY, Poses.of([[[100, 100], [200, 100]]], track_ids=i), BAR) for i in (1, 2))
-    rows = np.flatnonzero((one != two).any(axis=(1, 2)))
-    assert len(rows) and rows.max() < 100
+    assert [tuple(one[100, 150]), tuple(two[100, 150])] == [track_colour(1), track_colour(2)]
+    assert (one[:95] != two[:95]).any() and (one[106:] == GREY[106:]).all()
+    poses = Poses.of([[[100, 100], [200, 100]]], track_ids=1)
+    assert (draw_poses(GREY, poses, BAR, trails={1: np.array([[150, 140], [150, 100]])})[130] != GREY[130]).any()
+
+
+@pytest.mark.parametrize("y", [10, 1000])
+def test_a_small_animal_in_a_large_frame_shows_and_is_not_covered(y):
+    frame, poses = np.zeros((2160, 3840, 3), np.uint8), Poses.of([[[500, y], [600, y + 20]]], track_ids=0)
+    plain, tagged = (draw_poses(frame, poses, BAR, tags=tags) for tags in (False, True))
+    assert plain[:, 500].any(axis=1).sum() >= 10
+    assert (plain != tagged).any() and (plain == tagged)[y : y + 21].all()
 
 
 @given(arrays(float, (2, 2, 2)), arrays(float, (2, 2)), st.sampled_from([None, 600]))

@@ -1,23 +1,24 @@
 import csv
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from awapose_ext.formats.dlc_video import writing_dlc_csv
+from awapose_ext.formats.dlc_video import writing_dlc_tables
 from awapose_ext.poses import Poses
 from awapose_ext.skeletons import AWA, Skeleton
 
 PAIR = Skeleton("pair", ("nose", "tail"))
 
 
-def write(folder, frames, skeleton=PAIR, **options):
+def write(folder, frames, skeleton=PAIR, kinds=("csv",), **options):
     """Each frame lists track ids. A pose lies at x = its track id and y = its frame's number."""
-    with writing_dlc_csv(folder / "a.csv", skeleton, **options) as add:
+    with writing_dlc_tables([folder / f"a.{kind}" for kind in kinds], skeleton, **options) as add:
         for number, tracks in enumerate(frames):
             points = np.array([[(track, number)] * len(skeleton) for track in tracks]).reshape(-1, len(skeleton), 2)
-            add(Poses.of(points, 0.5, track_ids=tracks))
+            add(np.array([number]), Poses.of(points, 0.5, image_ids=number, track_ids=tracks))
     with (folder / "a.csv").open(encoding="utf-8", newline="") as file:
         return list(csv.reader(file))
 
@@ -28,7 +29,7 @@ def test_one_subject_has_three_header_rows_and_keeps_empty_frames(tmp_path):
         "scorer,awapose,awapose,awapose,awapose,awapose,awapose",
         "bodyparts,nose,nose,nose,tail,tail,tail",
         "coords,x,y,likelihood,x,y,likelihood",
-        "0,,,,,,",
+        "0,,,,,,NaN",
         "1,7.0,1.0,0.5,7.0,1.0,0.5",
         "2,,,,,,",
     ]
@@ -45,7 +46,18 @@ def test_round_trip(tmp_path, frames):
         assert header[1][1:] == [f"track_{track}" for track in tracks for _ in range(6)]
     for number, (row, frame) in enumerate(zip(body, frames, strict=True)):
         expected = [[f"{t}.0", f"{number}.0", "0.5"] * 2 if t in frame else [""] * 6 for t in tracks or [None]]
-        assert row == [str(number), *(cell for cells in expected for cell in cells)]
+        assert [cell.replace("NaN", "") for cell in row] == [
+            str(number),
+            *(cell for cells in expected for cell in cells),
+        ]
+
+
+@pytest.mark.parametrize("frames", [[[], [7], []], [[], [], [1, 2]], [[], []], [[], list(range(140))]])
+def test_pandas_reads_every_frame_from_both_files(tmp_path, frames):
+    header = list(range(len(write(tmp_path, frames, kinds=("csv", "h5"))) - len(frames)))
+    table = pd.read_csv(tmp_path / "a.csv", header=header, index_col=0)
+    assert table.index.tolist() == list(range(len(frames)))
+    pd.testing.assert_frame_equal(table, pd.read_hdf(tmp_path / "a.h5", "df_with_missing"))
 
 
 def test_names_stay_text(tmp_path):

@@ -15,7 +15,7 @@ FIXTURE = Path(__file__).parents[1] / "fixtures/resume_chunk_v1.json"
 
 
 def test_version_1_opens():
-    poses = read_chunk(FIXTURE)
+    poses = read_chunk(FIXTURE, 17)[0]
     assert (poses.image_ids.tolist(), poses.pose_scores.tolist()) == ([3], [0.75])
     assert (poses.boxes.tolist(), poses.keypoints[0, 16].tolist()) == ([[0, 1, 32, 33]], [32, 33])
 
@@ -23,14 +23,14 @@ def test_version_1_opens():
 def test_a_later_version_is_named(tmp_path):
     (path := tmp_path / "chunk.json").write_text('{"format_version": 2}')
     with pytest.raises(InputError, match="format version 2"):
-        read_chunk(path)
+        read_chunk(path, 17)[0]
 
 
 @given(arrays(float, st.tuples(st.integers(0, 3), st.just(17), st.just(3)), elements=st.floats(-1e300, 1e300)))
 def test_round_trip_is_exact(tmp_path, values):
     poses = Poses.of(values[..., :2], values[..., 2], boxes=values[:, :4, 0], pose_scores=values[:, 5, 1], image_ids=7)
     write_chunk(tmp_path / "chunk.json", poses)
-    for name, column in vars(read_chunk(tmp_path / "chunk.json")).items():
+    for name, column in vars(read_chunk(tmp_path / "chunk.json", 17)[0]).items():
         assert column.tobytes() == np.ascontiguousarray(getattr(poses, name)).tobytes()
 
 
@@ -41,7 +41,7 @@ def test_round_trip_is_exact(tmp_path, values):
 def test_damaged_files_give_poses_or_a_message(tmp_path, key, value):
     (path := tmp_path / "chunk.json").write_text(json.dumps(json.loads(FIXTURE.read_text()) | {key: value}))
     try:
-        assert len(read_chunk(path)) == 1
+        assert len(read_chunk(path, 17)[0]) == 1
     except InputError as refusal:
         assert "chunk.json" in str(refusal)
 

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from awapose_ext.errors import InputError
+from awapose_ext.formats.recording import CutShortError
 from awapose_ext.formats.video import open_video, writing_video
 
 Y, X = np.mgrid[:48, :64]
@@ -25,11 +26,15 @@ CODECS = {
 }
 
 
-def record(path, count=25, noise=0, turn=None, sound=0, start=0):
-    codec = CODECS[path.suffix[1:]]
+def record(path, count=25, noise=0, turn=None, sound=0, start=0, skip=0, codec=None):
+    codec = codec or CODECS[path.suffix[1:]]
     with av.open(str(path), "w", options={"movflags": "+faststart"} if path.suffix == ".mp4" else {}) as container:
-        stream = container.add_stream(codec, 25)
+        stream = container.add_stream(
+            codec, 25, {"g": "12", "sc_threshold": "0", "b_strategy": "0", "x265-params": "log-level=none"}
+        )
         stream.width, stream.height = 64, 48
+        if codec in ("mpeg4", "flv"):  # or the first frame is most of the file
+            stream.bit_rate = 2_000_000
         stream.pix_fmt = {"mjpeg": "yuvj420p", "gif": "rgb8"}.get(codec, "yuv420p")
         if turn:
             stream.set_display_rotation(*turn)
@@ -41,7 +46,7 @@ def record(path, count=25, noise=0, turn=None, sound=0, start=0):
         for i in range(count):
             speckle = np.random.default_rng(i).integers(0, noise + 1, PICTURE.shape, np.uint8)
             frame = av.VideoFrame.from_ndarray(PICTURE ^ speckle, "rgb24")
-            frame.pts = start + i
+            frame.pts = start + i + skip * (i >= 10)
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return path
@@ -86,12 +91,58 @@ def test_a_clip_trimmed_by_an_edit_list_shows_only_what_was_kept(tmp_path):
 
 
 @pytest.mark.parametrize("suffix", ["mp4", "mov", "mkv", "webm", "avi", "flv"])
-@pytest.mark.parametrize("kept", [0, 0.5, 0.7])
-def test_truncated_files_are_errors(tmp_path, suffix, kept):
+@pytest.mark.parametrize("kept", [0.5, 0.7])
+def test_a_truncated_file_gives_what_it_holds_and_then_an_error(tmp_path, suffix, kept):
     data = (path := record(tmp_path / f"cut.{suffix}", 50, noise=63)).read_bytes()
+    whole, frames = list(open_video(path).frames()), []
     path.write_bytes(data[: int(len(data) * kept)])
-    with pytest.raises(InputError, match=rf"cut\.{suffix}"):
-        list(open_video(path).frames())
+    if suffix == "mov":  # its index is at the end
+        with pytest.raises(InputError, match=r"cut\.mov.*has no index"):
+            open_video(path)
+        return
+    with pytest.raises(CutShortError, match=rf"cut\.{suffix}"):
+        for frame in open_video(path).read():
+            frames.append(frame)
+    sound = [frame for frame in frames if frame.rgb is not None]
+    assert len(sound) > 50 * kept - 15
+    assert all(np.array_equal(frame.rgb, whole[frame.number]) for frame in sound)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "codec"), [("mp4", "libx264"), ("mkv", "libx264"), ("mp4", "libx265"), ("avi", "mpeg4")]
+)
+def test_a_damaged_packet_costs_only_the_frames_that_depend_on_it(tmp_path, suffix, codec):
+    data = (path := record(tmp_path / f"a.{suffix}", 36, noise=15, codec=codec)).read_bytes()
+    whole, costs = list(open_video(path).read()), []
+    with av.open(str(path)) as container:
+        packets = [
+            (data.index(bytes(packet), packet.pos), packet.size) for packet in container.demux(video=0) if packet.size
+        ]
+    for start, size in packets[1:24]:
+        path.write_bytes(data[:start] + b"\xff" * size + data[start + size :])
+        frames = list(open_video(path).read())
+        assert [frame[:2] for frame in frames] == [frame[:2] for frame in whole]
+        assert all(a.rgb is None or np.array_equal(a.rgb, b.rgb) for a, b in zip(frames, whole, strict=True))
+        costs.append(sum(frame.rgb is None for frame in frames))
+    assert min(costs) == 1
+    assert max(costs) <= (25 if codec == "libx265" else 12)  # in x265, a group of frames leans on the one before
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "mkv", "avi"])
+def test_dropped_frames_show_in_the_times(tmp_path, suffix):
+    video = open_video(record(tmp_path / f"a.{suffix}", 20, skip=15))
+    assert video.rate == 25
+    assert [frame[:2] for frame in video.read({0, 9, 10})] == [(0, 0), (9, 0.36), (10, 1.0)]
+
+
+def test_twelve_bits_in_a_video_of_sixteen(tmp_path):
+    with av.open(str(tmp_path / "a.mkv"), "w") as container:
+        stream = container.add_stream("ffv1", 25, {"g": "1"})
+        stream.width, stream.height, stream.pix_fmt = 64, 48, "gray16le"
+        for level in (257, 4095, 1028):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(np.full((48, 64), level, np.uint16), "gray16le")))
+        container.mux(stream.encode())
+    assert [frame.mean() for frame in open_video(tmp_path / "a.mkv").frames()] == [16, 255, 64]
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ def test_folders_are_searched_in_order_without_litter(tmp_path):
     (folder / "loop").symlink_to(folder)
     plan = plan_outputs([folder, folder / "f2.jpg", folder / "._f2.jpg"], tmp_path / "out")
     assert [(image.id, image.name) for image in plan.images] == [(1, "f2.jpg"), (2, "f10.JPG"), (3, "größe/熊.Png")]
-    assert [video.csv for video in plan.videos] == [tmp_path / "out/clip.csv"]
+    assert [video.files.csv for video in plan.videos] == [tmp_path / "out/clip.csv"]
     assert (plan.image_root, plan.failures) == (str(folder), [])
 
 
@@ -33,7 +33,14 @@ def test_same_stems_get_different_results(tmp_path):
     assert [image.drawn for image in plan.images] == [
         tmp_path / "drawn" / name for name in ("a_jpg.jpg", "a_png.jpg", "d1/a.jpg")
     ]
-    assert [video.json.stem for video in plan.videos] == ["Poses_mp4", "a_mov", "a_mp4", "d1_cam", "d2_cam", "only"]
+    assert [video.files.json.stem for video in plan.videos] == [
+        "Poses_mp4",
+        "a_mov",
+        "a_mp4",
+        "d1_cam",
+        "d2_cam",
+        "only",
+    ]
 
 
 @given(
@@ -45,7 +52,8 @@ def test_same_stems_get_different_results(tmp_path):
 def test_results_never_collide(tmp_path, names):
     folder = touch(Path(tempfile.mkdtemp(dir=tmp_path)), *names)
     plan = plan_outputs([folder], folder, draw=True)
-    results = [plan.poses_json, *(v.json for v in plan.videos), *(i.drawn for i in plan.images + plan.videos)]
+    results = [plan.poses_json, *(v.files.json for v in plan.videos), *(i.drawn for i in plan.images)]
+    results += [video.files.drawn for video in plan.videos]
     assert len(plan.images) + len(plan.videos) == len(names)
     assert len({str(path).casefold() for path in results}) == len(results)
     touch(folder, *results)

@@ -8,21 +8,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from pycocotools.coco import COCO
-from stand_in_predictor import StandInPredictor, scene
+from stand_in_predictor import StandInPredictor, film, scene
 
 from awapose_ext.errors import InputError
 from awapose_ext.formats.images import read_image, write_image
-from awapose_ext.formats.video import open_video, writing_video
+from awapose_ext.formats.video import open_video
 from awapose_ext.jobs.inputs import plan_outputs
 from awapose_ext.jobs.predict import predict_files
 
 RATE = Fraction(30000, 1001)
-
-
-def film(path, frames):
-    with writing_video(path, 160, 96, RATE) as add:
-        for subjects in frames:
-            add(scene(*subjects))
 
 
 def predict(folder, predictor=None, draw=True, source="in", out="out", **options):
@@ -32,6 +26,11 @@ def predict(folder, predictor=None, draw=True, source="in", out="out", **options
 
 def contents(folder):
     return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def results(folder):
+    """Without the hidden records."""
+    return {path: data for path, data in contents(folder).items() if not path.parts[0].startswith(".")}
 
 
 def test_images(tmp_path):
@@ -77,16 +76,24 @@ def test_broken_files_are_reported_and_the_rest_finished(tmp_path):
     (tmp_path / "in/empty.avi").touch()
     assert open_video(tmp_path / "in/cut.mp4").length == 60
     report = predict(tmp_path)
-    assert [text.split(":")[0] for text in report.failures] == [
+    assert list(dict.fromkeys(text.split(":")[0] for text in report.failures)) == [
         str(tmp_path / "in" / name) for name in ("cut.jpg", "cut.mp4", "empty.avi")
     ]
     assert sorted(map(str, contents(tmp_path / "out"))) == [
-        *(".awapose-results", "drawn/.awapose-drawn", "drawn/good.jpg", "drawn/good.mp4"),
-        *("good.csv", "good.json", "poses.json"),
+        *(
+            ".awapose-results",
+            "cut.csv",
+            "cut.json",
+            "drawn/.awapose-drawn",
+            "drawn/cut.mp4",
+            "drawn/good.jpg",
+            "drawn/good.mp4",
+        ),
+        *("good.csv", "good.json", "poses.json", "summaries/.awapose-drawn", "summaries/cut.png", "summaries/good.png"),
     ]
     assert len(json.loads((tmp_path / "out/poses.json").read_text())["images"]) == 1
     shutil.copy(tmp_path / "in/good.jpg", tmp_path / "in/cut.jpg")
-    assert [file.frames for file in predict(tmp_path).written] == [60, 2]
+    assert [file.frames for file in predict(tmp_path).written][1:] == [60, 2]
 
 
 def test_a_run_that_reads_nothing_keeps_earlier_results(tmp_path):
@@ -104,35 +111,35 @@ def test_an_interrupted_run_keeps_earlier_results(tmp_path, frames):
         write_image(tmp_path / f"in/{name}.png", scene((10, 20, 255)))
     film(tmp_path / "in/clip.mp4", [[(10, 20, 255)]] * 10)
     predict(tmp_path)
-    before = contents(tmp_path / "out")
+    before = results(tmp_path / "out")
     with pytest.raises(KeyboardInterrupt):
-        predict(tmp_path, StandInPredictor(dies_after=frames))
-    assert contents(tmp_path / "out") == before
+        predict(tmp_path, StandInPredictor(weights="b", dies_after=frames))
+    assert results(tmp_path / "out") == before
 
 
 @pytest.mark.parametrize("room", [100, 3_000, 20_000])
 def test_running_out_of_room_stops_the_run_and_keeps_earlier_results(tmp_path, room):
     film(tmp_path / "in/clip.mp4", [[(t, 20, 255)] for t in range(90)])
     predict(tmp_path)
-    before, limits = contents(tmp_path / "out"), resource.getrlimit(resource.RLIMIT_FSIZE)
+    before, limits = results(tmp_path / "out"), resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
     try:
-        with pytest.raises(InputError, match=r"(clip\.\w+|results): cannot be written"):
-            predict(tmp_path)
+        with pytest.raises(InputError, match=r"(\.json|clip\.\w+|results): cannot be written"):
+            predict(tmp_path, StandInPredictor(weights="b"))
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert contents(tmp_path / "out") == before
+    assert results(tmp_path / "out") == before
 
 
 def test_memory_is_flat_over_a_video_ten_times_longer(tmp_path):
     peaks = []
-    for length in (40, 400):
+    for length in (40, 40, 400):  # the first imports matplotlib
         film(tmp_path / "in/clip.mp4", [[(t % 140, 8, 255), (60, 56, 255)] for t in range(length)])
         tracemalloc.start()
         predict(tmp_path, draw=False, overwrite=True)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[1] < 1.5 * peaks[0]
+    assert peaks[2] < 1.5 * peaks[1]
 
 
 @pytest.mark.parametrize(("name", "result"), [("cam.mp4", r"cam\.json"), ("a.png", r"poses\.json")])

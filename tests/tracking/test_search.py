@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -41,7 +43,7 @@ def test_an_empty_image_gives_the_whole_images_pose():
 
 
 def test_following_takes_one_crop_a_frame_and_recovers_from_a_jump_and_an_absence():
-    follow = Follower(1.2)
+    follow = partial(Follower(), growth=1.2)
     walk = [Model(np.array([300 + 5 * t, 500]), 100) for t in range(30)]
     for model in (*walk, Model(np.array([1600, 200]), 100)):
         assert model.error(follow(model, SIZE)) < 0.02
