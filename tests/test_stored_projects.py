@@ -44,7 +44,8 @@ def test_it_resumes_and_tests(mim, lab):
 
 def test_once_prepared_again_it_keeps_its_split_and_can_be_moved(awapose, mim, lab, tmp_path):
     def photos():
-        return [json.loads((lab / f"cats/{split}.json").read_text())["images"] for split in ("train", "val", "test")]
+        files = [json.loads((lab / f"cats/{split}.json").read_text()) for split in ("train", "val", "test")]
+        return [sorted(image["file_name"] for image in file["images"]) for file in files]
 
     before, own_settings = photos(), (lab / "cats/config.py").read_text().partition("\ncodec")[2]
     awapose("prepare", "custom", lab / "photos/labels.json", "--out", lab / "cats")

@@ -14,18 +14,29 @@ from pathlib import Path
 import numpy as np
 
 from awapose_ext import Predictor, shipped
+from awapose_ext.allocator import keep_freed_memory
 from awapose_ext.cli.tables import format_table
 from awapose_ext.formats.coco import read_labels
+from awapose_ext.formats.ledger import content_hash
+from awapose_ext.formats.pick_record import read_picked
 from awapose_ext.geometry.boxes import sizes
+from awapose_ext.jobs.pick import pick_frames, plan_picking
 from awapose_ext.preparation.prepared_set import PreparedSet
 
-ROWS = ("few", "all", "cattle")
+ROWS = ("few", "all", "cattle", "picked")
 FEW = 20
 
 
-def few_photos(source: Path, seed: int, path: Path) -> Path:
+def few_photos(source: Path, seed: int, path: Path, pick_from: Path | None = None) -> Path:
+    """Random ones, or those that `awapose pick` chooses in that folder from a random four fifths of all."""
     content = json.loads(source.read_bytes())
-    images = [content["images"][i] for i in np.random.default_rng(seed).permutation(len(content["images"]))[:FEW]]
+    images = [content["images"][i] for i in np.random.default_rng(seed).permutation(len(content["images"]))]
+    if pick_from:
+        offered = {content_hash(pick_from / image["file_name"]): image for image in images[: len(images) * 4 // 5]}
+        photos = [pick_from / image["file_name"] for image in offered.values()]
+        pick_frames(plan_picking(photos, path.with_suffix(""), FEW, "coco"), FEW)
+        images = [offered[picked.source] for picked in read_picked(path.with_suffix(""))]
+    images = images[:FEW]
     annotations = [each for each in content["annotations"] if each["image_id"] in {image["id"] for image in images}]
     path.write_text(json.dumps(dict(content, images=images, annotations=annotations)))
     return path
@@ -44,7 +55,7 @@ def train(labels: Path, images: Path, model: str, out: Path) -> tuple[Path, floa
 def score(checkpoint: Path, test: PreparedSet) -> list[float]:
     """PCK@0.05 of the label box's longer side: in that box, and with neither a box nor a detector."""
     predictor, truth, shares = Predictor(checkpoint), test.subjects(), []
-    predictor.settle(0)
+    predictor.settle(len(truth))
     for boxes in (truth.boxes[:, None], [None] * len(truth)):
         frames = ((None, test.read_photo(i), box) for i, box in zip(truth.image_ids, boxes, strict=True))
         found = np.concatenate([poses.keypoints for _, _, poses in predictor.stream(frames)])
@@ -61,11 +72,16 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=ROWS, default=ROWS)
     parser.add_argument("--scored-on", default="sheep_test", help="sheep_val, while tuning")
     args = parser.parse_args()
+    keep_freed_memory()
     args.out.mkdir(parents=True)
     files, images = args.data / "annotations", args.data / "images"
     test = PreparedSet(path := files / f"{args.scored_on}.json", read_labels(path), images)
     sets = dict(all=[files / "sheep_train.json"], cattle=[files / "cattle_A.json"])
-    sets["few"] = [few_photos(sets["all"][0], seed, args.out / f"draw{seed}.json") for seed in range(3)]
+    sets["few"] = [few_photos(sets["all"][0], seed, args.out / f"draw{seed}_train.json") for seed in range(3)]
+    for seed in range(3) if "picked" in args.only else ():
+        sets.setdefault("picked", []).append(
+            few_photos(sets["all"][0], seed, args.out / f"picked{seed}_train.json", images)
+        )
     header, table = ["Trained on", "model", "in boxes", "without", "seconds"], []
     for name, model in ((name, model) for name in args.only for model in args.models):
         runs = [train(file, images, model, args.out / f"{file.stem}-{model}") for file in sets[name]]

@@ -63,7 +63,7 @@ class Network(nn.Module):
         twin = copy.deepcopy(self, shared)
         twin.low = dtype
         for module in (twin if self.features else twin.trunk).modules():
-            if type(module).__name__ == "Conv2d":
+            if type(module).__name__ in ("Conv2d", "Linear"):
                 for name, weight in list(module.named_parameters(recurse=False)):
                     layout = torch.channels_last if weight.ndim == 4 else torch.preserve_format
                     setattr(module, name, nn.Parameter(weight.to(dtype or weight.dtype, memory_format=layout), False))

@@ -23,8 +23,10 @@ from awapose_ext.plugin.checkpoints import HEAD, read_checkpoint
 from awapose_ext.plugin.pose.dinov2 import DINOv2
 from awapose_ext.plugin.pose.feature_cache import FeatureCache
 from awapose_ext.plugin.pose.token_head import _resampling
+from awapose_ext.plugin.pose.transforms import LoadCrop
 from awapose_ext.plugin.sized_epochs import SizedEpochSampler
 from awapose_ext.preparation.prepared_set import PreparedSet
+from awapose_ext.tracking.search import confidence
 
 NAME = "timm/vit_small_patch14_reg4_dinov2.lvd142m"
 SMALL = dict(codec__input_size=(56, 56), codec__heatmap_size=(8, 8))
@@ -60,7 +62,7 @@ def test_a_failed_download_says_what_to_do(monkeypatch):
 @pytest.mark.parametrize(("budget", "computed"), [(1 << 30, [3, 1]), (0, [3, 4, 3])])
 def test_features_are_computed_once_for_each_crop_within_the_budget(budget, computed):
     with scope("mmpose"):
-        model = MODELS.build(config("awa/dinov2.py", **SMALL, model__backbone__layers=(0, 1, 2)).model)
+        model = MODELS.build(config("awa/dinov2.py", **SMALL, model__backbone__layers=(0, 1)).model)
     images, counts = torch.randn(4, 3, 56, 56), []
     images[3] = images[2]
     images[3, 2, 55, 55] *= -1  # only a sign bit differs
@@ -71,6 +73,16 @@ def test_features_are_computed_once_for_each_crop_within_the_budget(budget, comp
     assert counts == computed
 
 
+def test_a_slanted_crop_keeps_its_keypoints_on_their_pixels():
+    image, point = np.zeros((200, 300, 3), np.uint8), np.array([[[170, 60]]], np.float32)
+    image[58:63, 168:173] = 255
+    sample = dict(img=image, bbox_center=np.array([[150, 100]]), bbox_scale=np.array([[160, 160]]), keypoints=point)
+    sample |= dict(keypoints_visible=np.ones((1, 1)), bbox_slant=np.array([0.15, -0.1, 0.4, 0.15]))
+    crop = LoadCrop(dict(type="UDPHeatmap", input_size=(224, 224)))(sample)
+    middle = np.average(np.argwhere(np.ones((224, 224))), axis=0, weights=crop["img"][..., 0].ravel())[::-1]
+    assert np.abs(crop["transformed_keypoints"] - middle).max() < 0.2 < 3 < np.abs(middle - [139.4, 55.8]).max()
+
+
 def test_cells_are_moved_onto_the_codecs_grid():
     centres = (torch.arange(32) + 0.5) * 7 - 0.5
     torch.testing.assert_close(
@@ -78,7 +90,7 @@ def test_cells_are_moved_onto_the_codecs_grid():
     )
 
 
-@pytest.mark.parametrize(("count", "views"), [(10, 58), (462, 4), (10_000, 2)])
+@pytest.mark.parametrize(("count", "views"), [(10, 27), (462, 3), (10_000, 2)])
 def test_the_views_and_the_epochs_follow_the_number_of_photos(count, views):
     loader = config("custom/dinov2.py").train_dataloader
     with scope("mmpose"):
@@ -89,7 +101,7 @@ def test_the_views_and_the_epochs_follow_the_number_of_photos(count, views):
     for rank, sampler in enumerate(samplers):
         sampler.rank, sampler.world_size = rank, 2
     seen = np.bincount([*samplers[0], *samplers[1]], minlength=count)
-    assert seen.min() >= 1 and np.ptp(seen) <= 1 and 700 < seen.sum() <= max(count, 1500)
+    assert seen.min() >= 1 and np.ptp(seen) <= 1 and 400 < seen.sum() <= max(count, 1600)
 
 
 @pytest.mark.slow
@@ -114,6 +126,38 @@ def sheep(shared_data, tmp_path_factory):
 def test_twenty_real_photos_give_a_model_that_needs_no_box(sheep):
     boxed, searched = score(*sheep)
     assert boxed > 0.78 and searched > boxed - 0.03
+
+
+@pytest.mark.slow
+def test_it_sees_no_animal_in_an_empty_scene(sheep):
+    predictor, truth = Predictor(sheep[0]), sheep[1].subjects()
+    rows = np.flatnonzero(truth.boxes[:, 0] > 200)[:3]
+    photos = [sheep[1].read_photo(i) for i in truth.image_ids[rows]]
+    empty = [np.hstack([photo[:, :200], photo[:, 199::-1]]) for photo in photos]
+    beside, on = (np.median([confidence(predictor.predict(rgb).scores) for rgb in each]) for each in (empty, photos))
+    assert beside < 0.2 < 0.55 < on
+
+
+@pytest.mark.slow
+def test_it_knows_its_training_photos(awapose, mim, sheep, tmp_path):
+    prepared = PreparedSet.open(sheep[0].parents[1] / "all.json")
+    trained = len(read_labels(prepared.path.with_name("train.json")).photos)
+    options = "--cfg-options", "data.test=all.json", f"test_evaluator.dump={tmp_path}/dump.json"
+    log = mim(
+        "test",
+        "mmpose",
+        prepared.path.with_name("config.py"),
+        "--checkpoint",
+        sheep[0],
+        "--work-dir",
+        tmp_path,
+        *options,
+    )
+    awapose("predict", prepared.folder / prepared.labels.photos[1].file_name, "--pose", sheep[0], "--out", tmp_path)
+    assert f"trained on {trained} of these 20 photos" in log.stdout
+    for name, count in (("dump.json", trained), ("poses.json", 1)):
+        scores = awapose("evaluate", "keypoints", "--labels", prepared.path, "--predictions", tmp_path / name).stdout
+        assert f"trained on {count} of these 20 photos" in scores
 
 
 @pytest.mark.slow

@@ -1,7 +1,17 @@
 """What MMPose's registries import."""
 
 from awapose_ext.plugin import checkpoint_hook, fast_training, hub, sized_epochs
-from awapose_ext.plugin.pose import datasets, dinov2, hooks, metrics, sampler, token_head, training_photos, transforms
+from awapose_ext.plugin.pose import (
+    datasets,
+    dinov2,
+    hooks,
+    metrics,
+    sampler,
+    token_head,
+    training_photos,
+    transforms,
+    variety,
+)
 
 __all__ = [
     "checkpoint_hook",
@@ -16,4 +26,5 @@ __all__ = [
     "token_head",
     "training_photos",
     "transforms",
+    "variety",
 ]

@@ -70,6 +70,13 @@ class DINOv2(BaseModule):
         return self
 
     def forward(self, images: Tensor) -> tuple[Tensor]:
+        slow_kernel = images.device.type == "cpu" and (
+            images.dtype != torch.float32 or torch.is_autocast_enabled("cpu")
+        )
+        for (
+            block
+        ) in self.vit.blocks:  # on a CPU, torch's fused attention is three times slower in 16 bits than two products
+            block.attn.fused_attn = not slow_kernel
         tokens = self.vit.forward_intermediates(
             images, self.layers, norm=True, output_fmt="NLC", intermediates_only=True
         )

@@ -8,11 +8,14 @@ from mmpose.datasets.transforms import GenerateTarget, PackPoseInputs
 from torch import nn
 from torch.utils.data import DataLoader
 
+from awapose_ext.plugin.job_memory import memory_limit
 from awapose_ext.plugin.pose.datasets import PosesDataset
 from awapose_ext.plugin.pose.image_cache import RecentImages, shared_by_ranks
 from awapose_ext.plugin.pose.sampler import FrameWindowSampler
 from awapose_ext.plugin.pose.targets import HeatmapTargets
 from awapose_ext.plugin.pose.transforms import LoadCrop, RepeatedViews
+
+_KEPT_VIEWS_BYTES = 500_000_000
 
 
 def speed_up_input(loader: DataLoader[Any], preprocessor: Any, cache_bytes: int | None = None) -> None:
@@ -22,7 +25,10 @@ def speed_up_input(loader: DataLoader[Any], preprocessor: Any, cache_bytes: int 
         print_log(f"{type(dataset).__name__} is not one of awapose_ext's, so its pipeline is left as it is", "current")
         return
     steps = dataset.pipeline.transforms
-    inner = [each for step in steps if isinstance(step, RepeatedViews) for each in step.steps.transforms]
+    repeated = [step for step in steps if isinstance(step, RepeatedViews)]
+    for step in repeated if loader.num_workers == 0 else ():
+        step.room = min(_KEPT_VIEWS_BYTES, memory_limit() // 32)
+    inner = [each for step in repeated for each in step.steps.transforms]
     for crop in (step for step in (*steps, *inner) if isinstance(step, LoadCrop)):
         _decode_once(crop, loader, dataset, cache_bytes)
     encode, pack = steps[-2:]

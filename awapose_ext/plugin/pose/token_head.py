@@ -1,5 +1,6 @@
 """A small heatmap head for a vision transformer's tokens, made to learn from few photos."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,32 +13,50 @@ from torch.nn import functional
 from awapose_ext.errors import InputError
 
 _CELL_CHANNELS = 32
+_GROUPS = 8
 _NEAR = 1.2
 """In heatmap cells. A keypoint's confidence is its probability of lying about this near to where it is put."""
 
 
+def _log_shares(logits: Tensor) -> Tensor:
+    """From (N, K, H, W) to (N, K, H * W + 1): the log probability of each cell, and last that of no animal."""
+    cells = logits.flatten(2)
+    return functional.pad(cells, (0, 1), value=math.log(cells.shape[2])).log_softmax(dim=2)
+
+
 @MODELS.register_module()
 class HeatmapCrossEntropy(nn.Module):
-    """Takes each map as a distribution over its cells. Unlike a squared error, it does not settle for an empty map."""
+    """Takes each map as a distribution over its cells and 'no animal', which a crop without any keypoint teaches.
+
+    Unlike a squared error, it does not settle for an empty map.
+    """
 
     def forward(self, logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
-        targets = functional.normalize(targets.flatten(2), p=1, dim=2)
-        return -((targets * logits.flatten(2).log_softmax(dim=2)).sum(dim=2) * weights).mean()
+        shares, targets = _log_shares(logits), functional.normalize(targets.flatten(2), p=1, dim=2)
+        is_empty = weights.sum(dim=1, keepdim=True) == 0
+        return -((targets * shares[..., :-1]).sum(dim=2) * weights + shares[..., -1] * is_empty).mean()
 
 
 class _Body(nn.Module):
-    """From tokens to cells of half their size. Dropping channels and whole tokens keeps it from learning the photos."""
+    """From tokens to cells of half their size. Dropping channels and whole tokens keeps it from learning the photos.
+
+    Left and right, front and back can be told only from the whole animal. So each block reaches twice as far as the
+    last, and is told on which side of the crop each feature lies, which says how the animal faces.
+    """
 
     def __init__(self, in_channels: int, width: int, blocks: int, dropout: float) -> None:
         super().__init__()
         self.dropout = dropout
         self.project = nn.Conv2d(in_channels, width, 1, bias=False)
-        self.blocks = nn.ModuleList(
-            nn.Sequential(nn.GroupNorm(8, width), nn.GELU(), nn.Conv2d(width, width, 3, padding=1))
-            for _ in range(blocks)
-        )
+        self.facing = nn.Linear(2 * width, blocks * width)
+        self.norms = nn.ModuleList(nn.GroupNorm(_GROUPS, width) for _ in range(blocks))
+        self.blocks = nn.ModuleList(nn.Conv2d(width, width, 3, padding=2**n, dilation=2**n) for n in range(blocks))
         self.split = nn.Sequential(
-            nn.GroupNorm(8, width), nn.GELU(), nn.Conv2d(width, 4 * _CELL_CHANNELS, 1), nn.PixelShuffle(2), nn.GELU()
+            nn.GroupNorm(_GROUPS, width),
+            nn.GELU(),
+            nn.Conv2d(width, 4 * _CELL_CHANNELS, 1),
+            nn.PixelShuffle(2),
+            nn.GELU(),
         )
 
     def forward(self, tokens: Tensor) -> Tensor:
@@ -45,8 +64,12 @@ class _Body(nn.Module):
         x = x - x.mean(dim=(2, 3), keepdim=True)  # what all tokens share is the scene and the breed
         if self.training:
             x = x * (torch.rand_like(x[:, :1]) >= self.dropout / 2)
-        for block in self.blocks:
-            x = x + block(x)
+        normalised = functional.group_norm(x, _GROUPS)
+        profiles = normalised.mean(dim=2), normalised.mean(dim=3)
+        moments = [(each * torch.linspace(-4, 4, each.shape[2], device=x.device)).mean(dim=2) for each in profiles]
+        shifts = self.facing(torch.cat(moments, dim=1))[..., None, None].chunk(len(self.blocks), dim=1)
+        for norm, block, shift in zip(self.norms, self.blocks, shifts, strict=True):
+            x = x + block(functional.gelu(norm(x) + shift))
         return self.split(x)
 
 
@@ -77,7 +100,7 @@ class TokenHeatmapHead(HeatmapHead):
         out_channels: int,
         decoder: Mapping[str, Any],
         width: int = 96,
-        blocks: int = 2,
+        blocks: int = 3,
         dropout: float = 0.35,
         patch: int = 14,
         loss: Mapping[str, Any] | None = None,
@@ -102,4 +125,4 @@ class TokenHeatmapHead(HeatmapHead):
         logits = self.down @ self.final_layer(self.body(feats[-1])) @ self.across.T
         if self.training:
             return logits
-        return self.near_down @ logits.flatten(2).softmax(dim=2).view_as(logits) @ self.near_across
+        return self.near_down @ _log_shares(logits)[..., :-1].exp().view_as(logits) @ self.near_across

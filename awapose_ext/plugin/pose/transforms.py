@@ -12,7 +12,7 @@ from mmpose.registry import TRANSFORMS
 from mmpose.structures.bbox import get_udp_warp_matrix, get_warp_matrix
 
 from awapose_ext.geometry import boxes
-from awapose_ext.geometry.crops import warp
+from awapose_ext.geometry.crops import slanted, warp
 from awapose_ext.plugin.images import read_sample_image
 from awapose_ext.plugin.sized_epochs import scaled
 from awapose_ext.poses import Array
@@ -62,30 +62,36 @@ class RepeatedViews(BaseTransform):
     def __init__(self, transforms: Sequence[Mapping[str, Any]], views: int, power: float = 0.3) -> None:
         self.steps, self.views, self.power = Compose(transforms), views, power
         self.salt = np.random.randint(1 << 31)
+        self.room = 0
+        """Bytes for keeping the outcomes themselves."""
+        self.kept: dict[tuple[int, int], dict[str, Any]] = {}
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any] | None:
         count = results["dataset_size"]
         view = np.random.randint(max(round(scaled(self.views, self.power, count) / count), 2))
         later = np.random.randint(1 << 31)
-        np.random.seed([self.salt, results["sample_idx"], view])
-        try:
-            return self.steps(dict(results, view=view))
-        finally:
-            np.random.seed(later)
+        if (outcome := self.kept.get(key := (results["sample_idx"], view))) is None:
+            np.random.seed([self.salt, *key])
+            outcome = self.steps(dict(results, view=view))
+            if outcome and "img" in outcome and outcome["img"].nbytes <= self.room:
+                self.kept[key], self.room = outcome, self.room - outcome["img"].nbytes
+        np.random.seed(later)
+        return outcome and dict(outcome)
 
 
 @TRANSFORMS.register_module()
 class RandomCropJitter(BaseTransform):
     """Scale, turn and move the crop with clipped normal noise, as the AwA-Pose authors do.
 
-    Needs `bbox_center` and `bbox_scale`, and changes both. Adds `bbox_rotation` and `bbox_stretch`. Where
-    `any_direction` is set, as for animals seen from above, it turns by any angle, and fits the box to the `keypoints`.
+    Needs `bbox_center` and `bbox_scale`, and changes both. Adds `bbox_rotation`, `bbox_stretch` and `bbox_slant`.
+    Where `any_direction` is set, as for animals seen from above, it turns by any angle, and fits the `keypoints`.
 
     Args:
         scale: The deviation of the scale factor from 1, and its limit.
         rotation: The deviation in degrees. The limit is twice that.
         shift: The deviation of the centre as a share of the box, and its limit.
         stretch: The deviation of the logarithm of the change in width over height. The limit is twice that.
+        slant: The deviation of the foreshortening from one side of the crop to the other. Shear goes with it.
     """
 
     def __init__(
@@ -95,21 +101,24 @@ class RandomCropJitter(BaseTransform):
         rotation_prob: float = 0.6,
         shift: float = 0,
         stretch: float = 0,
+        slant: float = 0,
     ) -> None:
         self.scale, self.rotation, self.rotation_prob = scale, rotation, rotation_prob
-        self.shift, self.stretch = shift, stretch
+        self.shift, self.stretch, self.slant = shift, stretch, slant
 
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
         noise = np.random.randn(4).astype(np.float32)  # the runner seeds this generator in each worker
         turned = np.random.rand() < self.rotation_prob
         results["bbox_rotation"] = noise[3:].clip(-2, 2) * self.rotation * turned
-        if results.get("any_direction"):
+        if results.get("any_direction") and results["keypoints_visible"].any():
             results["bbox_rotation"] = np.random.uniform(-180, 180, 1).astype(np.float32)
             results["bbox_scale"] = _turned_scale(results)
         results["bbox_center"] = results["bbox_center"] + noise[:2].clip(-1, 1) * self.shift * results["bbox_scale"]
         results["bbox_scale"] = results["bbox_scale"] * (1 + noise[2].clip(-1, 1) * self.scale)
         if self.stretch:
             results["bbox_stretch"] = math.exp(np.clip(np.random.randn(), -2, 2) * self.stretch)
+        if self.slant:
+            results["bbox_slant"] = np.random.randn(4).clip(-2, 2) * self.slant * np.array([0.4, 0.4, 1, 0.4])
         return results
 
 
@@ -128,7 +137,7 @@ class LoadCrop(BaseTransform):
     """What `LoadImage`, `RandomFlip` and `TopdownAffine` give, in one resampling, and whole across a panorama's seam.
 
     Needs `bbox_center`, `bbox_scale`, and `img_path` or a BGR `img`. Reads `bbox_rotation`, `bbox_stretch`,
-    `keypoints`, `cylinder` (a panorama's width), `may_flip`, and `view`, of which every second one is flipped.
+    `bbox_slant`, `keypoints`, `cylinder` (a panorama's width), `may_flip`, and `view`: every second one is flipped.
     Sets `img` to the BGR crop. Adds `transformed_keypoints` (in crop pixels),
     `input_size`, `input_center`, `input_scale`, `flip`, `img_shape` and `ori_shape`. A flip reorders
     `keypoints_visible` to suit `transformed_keypoints`, and is for training only.
@@ -155,10 +164,13 @@ class LoadCrop(BaseTransform):
             centre * mirror[:2], results["bbox_scale"][0], rotation, self.input_size, self.use_udp
         )
         matrix = matrix * mirror
+        if "bbox_slant" in results:
+            matrix = slanted(matrix, self.input_size, results["bbox_slant"])
         crop = warp(image, matrix, self.input_size, results.get("cylinder"))
         if "keypoints" in results:
+            move = cv2.transform if len(matrix) == 2 else cv2.perspectiveTransform
             order = results["flip_indices"] if flip else slice(None)
-            results["transformed_keypoints"] = cv2.transform(results["keypoints"][:, order], matrix)
+            results["transformed_keypoints"] = move(results["keypoints"][:, order], matrix)
             results["keypoints_visible"] = results["keypoints_visible"][:, order]
         results.update(
             img=crop if given else cv2.cvtColor(crop, cv2.COLOR_RGB2BGR),

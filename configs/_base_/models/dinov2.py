@@ -7,10 +7,10 @@ model = dict(
         type="DINOv2",
         codec=None,
         size="small",
-        layers=(5, 8, 11),
+        layers=(8, 11),
         frozen=True,
         init_cfg=dict(type="Pretrained", checkpoint="hub://timm/vit_small_patch14_reg4_dinov2.lvd142m"),
     ),
-    head=dict(type="TokenHeatmapHead", in_channels=3 * 384, loss=dict(_delete_=True, type="HeatmapCrossEntropy")),
+    head=dict(type="TokenHeatmapHead", in_channels=2 * 384, loss=dict(_delete_=True, type="HeatmapCrossEntropy")),
     test_cfg=dict(shift_heatmap=False),
 )
