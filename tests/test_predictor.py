@@ -295,3 +295,20 @@ predictor = Predictor({str(Path(__file__).parent / "fixtures/checkpoint-v1.pth")
 poses = predictor.predict({str(tmp_path / "large.jpg")!r})
 print(len(poses), limit == PIL.Image.MAX_IMAGE_PIXELS, "mallopt" in libraries, "Bomb" in str(warnings.filters))"""
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "1 True False False\n"
+
+
+def test_confidences_stay_within_0_and_1_and_a_table_makes_another_skeleton(tmp_path):
+    class Bold(Centre):
+        def __call__(self, given):
+            return super().__call__(given)[0], np.full((len(given), 1), 1.3)
+
+    (tmp_path / "table.json").write_text('{"table": {"navel": ["centre"], "tail": []}}')
+    predictor = Predictor(Bold(), skeleton=Skeleton("other", ("tail", "navel")), table=tmp_path / "table.json")
+    poses = predictor.predict(np.zeros((8, 8, 3), np.uint8))
+    assert (poses.scores.tolist(), poses.pose_scores.tolist(), poses.keypoints[0, 1].tolist()) == (
+        [[0, 1]],
+        [1],
+        [4, 4],
+    )
+    with pytest.raises(InputError, match="name that with --skeleton"):
+        Predictor(Bold(), table=tmp_path / "table.json")

@@ -23,7 +23,7 @@ from awapose_ext.geometry.boxes import sizes
 from awapose_ext.jobs.pick import pick_frames, plan_picking
 from awapose_ext.preparation.prepared_set import PreparedSet
 
-ROWS = ("few", "all", "cattle", "picked")
+ROWS = ("few", "all", "cattle", "picked", "taught")
 FEW = 20
 
 
@@ -42,14 +42,22 @@ def few_photos(source: Path, seed: int, path: Path, pick_from: Path | None = Non
     return path
 
 
-def train(labels: Path, images: Path, model: str, out: Path) -> tuple[Path, float]:
+def train(labels: Path, images: Path, model: str, out: Path, *options: object) -> tuple[Path, float]:
     """The best checkpoint, and the seconds that `mim train` took."""
     prepare = [sys.executable, "-m", "awapose_ext", "prepare", "custom", labels, "--images", images, "--model", model]
-    subprocess.run([*map(str, prepare), "--out", out], check=True, capture_output=True)
+    subprocess.run([*map(str, [*prepare, *options]), "--out", out], check=True, capture_output=True)
     command = [*shipped.mim_command(), "train", "mmpose", f"{out}/config.py", "--work-dir", f"{out}/run"]
     started = time.monotonic()
     subprocess.run([*command, "--cfg-options", "randomness.seed=0"], check=True, capture_output=True)
     return next(out.glob("run/best_*.pth")), time.monotonic() - started
+
+
+def teach(labels: Path, images: Path, out: Path) -> list[tuple[Path, float]]:
+    """As `train`, for DINOv2 on the labels, and for the tiny model on them and on its poses in all of sheep_train."""
+    teacher = train(labels, images, "dinov2", out / "teacher")
+    predict = ["predict", images / "sheep_train", "--pose", teacher[0], "--out", out]
+    subprocess.run([sys.executable, "-m", "awapose_ext", *map(str, predict)], check=True, capture_output=True)
+    return [teacher, train(labels, images, "tiny", out / "pupil", "--pseudo", out / "poses.json")]
 
 
 def score(checkpoint: Path, test: PreparedSet) -> list[float]:
@@ -83,11 +91,16 @@ def main() -> None:
             few_photos(sets["all"][0], seed, args.out / f"picked{seed}_train.json", images)
         )
     header, table = ["Trained on", "model", "in boxes", "without", "seconds"], []
-    for name, model in ((name, model) for name in args.only for model in args.models):
+    for name, model in ((name, model) for name in args.only for model in args.models if name != "taught"):
         runs = [train(file, images, model, args.out / f"{file.stem}-{model}") for file in sets[name]]
         results = [[*score(checkpoint, test), seconds] for checkpoint, seconds in runs]
         print(name, model, results, file=sys.stderr, flush=True)
         table.append([name, model, *np.mean(results, axis=0).tolist()])
+    if "taught" in args.only:
+        for model, (checkpoint, seconds) in zip(
+            ("teacher", "pupil"), teach(sets["few"][0], images, args.out / "taught"), strict=True
+        ):
+            table.append(["taught", model, *score(checkpoint, test), seconds])
     print(format_table(header, table))
 
 

@@ -57,6 +57,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--init", metavar="CKPT", help="start training from this checkpoint, URL or name in the zoo")
     add("--table", type=Path, metavar="FILE", help="a correspondence file for --init, as `awapose suggest` writes")
+    add(
+        "--pseudo",
+        type=Path,
+        nargs="+",
+        default=[],
+        metavar="RESULT.json",
+        help="also train on a model's confident poses",
+    )
     flip = custom.add_mutually_exclusive_group().add_argument
     flip("--flip-pairs", nargs="+", metavar="LEFT:RIGHT", help="keypoints that swap in a mirror (default: by name)")
     flip("--no-flip", dest="flip_pairs", action="store_const", const=[], help="never mirror the photos")
@@ -125,6 +133,7 @@ def _run_custom(args: argparse.Namespace) -> None:
         model=_model(args.model, init),
         init=init,
         table=args.table,
+        pseudo=args.pseudo,
         seed=args.seed,
         skip_missing=args.skip_missing,
         overwrite=args.overwrite,
@@ -160,6 +169,8 @@ def _print_split(prepared: PreparedCustom) -> None:
     )
     counts = ", ".join(f"{len(ids):,} {name}" for name, ids in prepared.split.items())
     print(f"Split {how[prepared.labels.info.folds or '']}: {counts}.")
+    if prepared.model_labelled:
+        print(f"Training also gets {prepared.model_labelled:,} model-labelled photos.")
     if prepared.kept:
         print(f"{prepared.kept:,} photos keep the split that they had in this folder.")
     if prepared.leaks:

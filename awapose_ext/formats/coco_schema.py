@@ -48,6 +48,7 @@ class Image(msgspec.Struct):
     trained_on: bool | None = None
     time: Number | str | None = None
     lost: bool | None = None
+    model_labelled: bool | None = None
 
 
 class Annotation(msgspec.Struct, gc=False):
@@ -143,7 +144,7 @@ def _photo(image: Image) -> Photo:
     name, width, height = image.file_name.replace("\\", "/"), max(image.width or 0, 0), max(image.height or 0, 0)
     time = None if isinstance(image.time, str) else image.time  # others use the key for a date
     ours = image.species or "", video, image.pixel_hash or "", image.bits or 0, bool(image.trained_on)
-    return Photo(int(image.id), name, width, height, *ours, time, bool(image.lost))
+    return Photo(int(image.id), name, width, height, *ours, time, bool(image.lost), bool(image.model_labelled))
 
 
 def to_photos(images: Sequence[Image], annotations: Sequence[Any], path: Path) -> dict[int, Photo]:

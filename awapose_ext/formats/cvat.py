@@ -18,6 +18,8 @@ from awapose_ext.skeletons import Skeleton
 
 log = logging.getLogger(__name__)
 
+_VIDEO_FRAME = re.compile(r"frame_(\d{6})")
+"""It is exported as a PNG file, or else is to be taken from the video."""
 _Shapes = list[tuple[Element, Element]]
 """Each shape, and the element that has its label and group: itself, or its track."""
 
@@ -39,7 +41,8 @@ def _skeletons(root: Element) -> dict[str, Skeleton]:
             (nodes.get(edge.get("data-node-from"), ""), nodes.get(edge.get("data-node-to"), ""))
             for edge in _tags(svg, "line")
         ]
-        found[name] = Skeleton(name, names, edges=tuple(link for link in links if set(link) <= set(names)))
+        if names:
+            found[name] = Skeleton(name, names, edges=tuple(link for link in links if set(link) <= set(names)))
     return found
 
 
@@ -111,7 +114,7 @@ def _read(root: Element, path: Path, category: str | None, images: Path | None) 
     used = {name: declared[name] for name in declared if category in (None, name)}
     if declared and len({skeleton.keypoints for skeleton in used.values()}) != 1:
         raise InputError(f"{path}: has the skeletons {some(map(repr, declared))}; choose one with --category")
-    kinds = set(used) or {shape.get("label", "") for shape in root.iterfind("image/skeleton")}
+    kinds = set(used) or {e.get("label", "") for at in ("image/skeleton", "track[skeleton]") for e in root.iterfind(at)}
     videos = {
         task.findtext("id"): task.findtext("source") or task.findtext("name")
         for task in root.iterfind("meta//task")
@@ -131,12 +134,9 @@ def _read(root: Element, path: Path, category: str | None, images: Path | None) 
         found.append((Photo(len(found) + 1, f"frame_{number:06d}", video=Path(video).stem), shapes, ""))
     drawn, subsets = [], defaultdict(list)
     for photo, shapes, subset in found:
-        if numbered := re.fullmatch(
-            r"frame_(\d{6})", photo.file_name
-        ):  # a video's frame, exported as PNG or not at all
-            sources.photo(
-                photo.id, videos.get(shapes[0][1].get("task_id") if shapes else None) or video, int(numbered[1])
-            )
+        if numbered := _VIDEO_FRAME.fullmatch(photo.file_name):
+            task = shapes[0][1].get("task_id") if shapes else None
+            sources.photo(photo.id, videos.get(task) or video, int(numbered[1]))
             photo = photo.with_(file_name=f"{photo.file_name}.PNG")
         drawn.append((photo, _animals(shapes, kinds, f"{path}: {photo.file_name}")))
         subsets[subset].append(photo.id)

@@ -22,6 +22,7 @@ class Photo(msgspec.Struct, frozen=True, omit_defaults=True):
         pixel_hash: In prepared labels, what the photo is known by after it has been moved or renamed.
         bits: For a file of 16 bits, how many of them its recording uses.
         trained_on: In predictions, whether the model was trained on this photo.
+        model_labelled: Whether its labels are a model's predictions.
         time, lost: For a video's frame, its seconds from the first, and whether it could not be decoded.
     """
 
@@ -36,6 +37,7 @@ class Photo(msgspec.Struct, frozen=True, omit_defaults=True):
     trained_on: bool = False
     time: float | None = None
     lost: bool = False
+    model_labelled: bool = False
 
     def with_(self, **changes: object) -> Photo:
         return msgspec.structs.replace(self, **changes)

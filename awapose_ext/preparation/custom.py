@@ -5,8 +5,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
 from awapose_ext.errors import InputError, some
 from awapose_ext.formats.label_files import read_label_files
 from awapose_ext.formats.labels import Labels
@@ -15,11 +13,12 @@ from awapose_ext.formats.skeleton_file import SKELETON_FILE, encode_skeleton, fi
 from awapose_ext.preparation.config_file import OwnNetwork, config_text, detector_text, earlier_model, start_line
 from awapose_ext.preparation.custom_labels import Gathered, gather
 from awapose_ext.preparation.custom_split import Member, Outcome, by_split, split_photos
-from awapose_ext.preparation.duplicates import is_blank, near_duplicates
+from awapose_ext.preparation.duplicates import Glimpses, copy_source, is_blank
 from awapose_ext.preparation.earlier_split import earlier_split
 from awapose_ext.preparation.folder import earlier_set, write_folder
 from awapose_ext.preparation.outcome import LeftOut
 from awapose_ext.preparation.prepared_set import PreparedSet
+from awapose_ext.preparation.pseudo_labels import add_pseudo_labels
 from awapose_ext.preparation.review import review_files
 from awapose_ext.preparation.splits import Split
 from awapose_ext.preparation.survey import Pixels
@@ -36,7 +35,7 @@ FEW_PHOTOS = 20
 
 @dataclass(frozen=True)
 class PreparedCustom:
-    """What was written: `labels` is all.json.
+    """What was written: `labels` is all.json, but for the `model_labelled` photos.
 
     Attributes:
         unpaired: The keypoints whose side keeps flipping off.
@@ -55,6 +54,7 @@ class PreparedCustom:
     leaks: list[str]
     shared_videos: list[str]
     suspects: list[Suspect]
+    model_labelled: int
 
 
 def prepare_custom(
@@ -69,6 +69,7 @@ def prepare_custom(
     model: str | Callable[[int], OwnNetwork] | None = None,
     init: str | None = None,
     table: Path | None = None,
+    pseudo: Sequence[Path] = (),
     seed: int = 0,
     skip_missing: bool = False,
     overwrite: bool = False,
@@ -85,6 +86,7 @@ def prepare_custom(
         model: One of `MODELS`, or a function from the number of keypoints to the network. By default it is the
             one that the folder was prepared for, or else DINOv2.
         init: The path or URL of a checkpoint to start from, and `table` a correspondence file for it.
+        pseudo: Results of `predict`, whose confident poses join the training split.
     """
     if images and not images.is_dir():
         raise InputError(f"{images}: no such folder; --images takes the folder that holds the photos")
@@ -119,25 +121,26 @@ def prepare_custom(
     editable = {SKELETON_FILE: encode_skeleton(final), "config.py": config.encode()}
     if several := len(labels.poses) > len(labels.photos):
         editable["detector.py"] = detector_text().encode()
+    whole = add_pseudo_labels(pseudo, labels, split, gathered.thumbnails, out / "frames", images, left_out)
+    added = [i for i in whole.photos if i not in labels.photos]
     write_folder(
         out,
-        labels.with_info(former=before.former or None),
-        {f"{name}.json": (ids, dict(split=name, former=None)) for name, ids in split.items()},
+        whole.with_info(former=before.former or None),
+        {
+            f"{name}.json": (ids + added * (name == "train"), dict(split=name, former=None))
+            for name, ids in split.items()
+        },
         files,
         earlier,
         editable=editable,
         others=review_files(labels, suspects),
-        reads=[*(file.path for file in read), *([table] if table else [])],
+        reads=[*(file.path for file in read), *pseudo, *([table] if table else [])],
         overwrite=overwrite,
     )
-    names, configs = (
-        [photo.file_name for photo in labels.photos.values()],
-        (out / "config.py", out / "detector.py" if several else None),
-    )
+    names, detector = [photo.file_name for photo in labels.photos.values()], out / "detector.py" if several else None
     leaks = [names[row] for row in outcome.leaks]
-    return PreparedCustom(
-        labels, split, left_out, unpaired, *configs, len(before.kept), leaks, outcome.shared_videos, suspects
-    )
+    facts = len(before.kept), leaks, outcome.shared_videos, suspects, len(added)
+    return PreparedCustom(labels, split, left_out, unpaired, out / "config.py", detector, *facts)
 
 
 def _split(gathered: Gathered, kept: Mapping[int, str], seed: int) -> Outcome:
@@ -153,22 +156,16 @@ def _split(gathered: Gathered, kept: Mapping[int, str], seed: int) -> Outcome:
             len(overruled),
             some(overruled, 2),
         )
-    thumbnails, posed = np.array(list(gathered.thumbnails.values())), labels.poses[labels.posed]
-    points = np.where(posed.scores[..., None] > 0, posed.keypoints / labels.photo_sizes[labels.posed, None], np.nan)
-    first = np.unique(posed.image_ids, return_index=True)[1]
-    duplicates = near_duplicates(thumbnails, [photo.pixel_hash for photo in photos], points[first])
-    members = [
-        # Roboflow names a photo's augmented copies <photo>.rf.<hash>.jpg.
-        Member(
-            photo.file_name.rpartition("/")[2] if blank else photo.pixel_hash,
-            photo.file_name.rpartition(".rf.")[0],
-            photo.video,
-            gathered.named[photo.id],
-            kept.get(photo.id),
-        )
-        for photo, blank in zip(photos, is_blank(thumbnails), strict=True)
+    glimpses = Glimpses.of(labels, gathered.thumbnails)
+    keys = [
+        p.file_name.rpartition("/")[2] if blank else p.pixel_hash
+        for p, blank in zip(photos, is_blank(glimpses.thumbnails), strict=True)
     ]
-    return split_photos(members, duplicates.tolist(), seed)
+    members = [
+        Member(key, copy_source(p), p.video, gathered.named[p.id], kept.get(p.id))
+        for key, p in zip(keys, photos, strict=True)
+    ]
+    return split_photos(members, glimpses.near(glimpses).tolist(), seed)
 
 
 def _edited_skeleton(earlier: PreparedSet | None, labels: Labels) -> Skeleton | None:

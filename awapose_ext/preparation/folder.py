@@ -46,7 +46,7 @@ def _check_continues(earlier: PreparedSet, labels: Labels) -> None:
         return folder / photo.file_name in paths
 
     before = earlier.labels
-    lost = [photo.file_name for photo in before.photos.values() if not is_kept(photo)]
+    lost = [photo.file_name for photo in before.photos.values() if not (photo.model_labelled or is_kept(photo))]
     same_files = before.info.label_files and set(before.info.label_files) <= set(labels.info.label_files or ())
     if lost and not (same_files and len(lost) < len(before.photos)):
         raise InputError(

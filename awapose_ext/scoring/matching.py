@@ -32,7 +32,7 @@ def on_labels(labels: Labels, predictions: Predictions) -> tuple[Poses, Array, l
 
     Also their rows in the file, and the names of the labelled photos that the model was trained on.
     """
-    poses, photos = _in_order(predictions, labels.skeleton), predictions.photos
+    poses, photos = in_order(predictions, labels.skeleton), predictions.photos
     same = {i: i for i in labels.photos} if photos is None else _same_photos(labels.photos, photos)
     back = {predicted: labelled for labelled, predicted in same.items()}
     image_ids = [back.get(i) for i in poses.image_ids.tolist()]
@@ -95,7 +95,7 @@ def trained_on_warning(names: Sequence[str], photos: int) -> str:
     )
 
 
-def _in_order(predictions: Predictions, skeleton: Skeleton) -> Poses:
+def in_order(predictions: Predictions, skeleton: Skeleton) -> Poses:
     """The predicted poses with the labels' keypoints, picked by name where the file has names."""
     poses, own = predictions.poses, predictions.skeleton
     if own is not None and not own.same_keypoints(skeleton):

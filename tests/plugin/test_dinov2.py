@@ -135,7 +135,7 @@ def test_it_sees_no_animal_in_an_empty_scene(sheep):
     photos = [sheep[1].read_photo(i) for i in truth.image_ids[rows]]
     empty = [np.hstack([photo[:, :200], photo[:, 199::-1]]) for photo in photos]
     beside, on = (np.median([confidence(predictor.predict(rgb).scores) for rgb in each]) for each in (empty, photos))
-    assert beside < 0.2 < 0.55 < on
+    assert beside < 0.55 * on and on > 0.6  # the share below which a video's frame counts as empty
 
 
 @pytest.mark.slow

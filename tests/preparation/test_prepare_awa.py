@@ -159,3 +159,12 @@ def test_the_whole_release(clone, shared_data, tmp_path):
     published = authors_folds(labels, labels.photos, 0, clone)
     assert [len(split["test"]) for split in published.values()] == [647, 653, 652, 652, 660, 613, 691, 676, 579, 601]
     assert all(leaked_photos(labels, published["unseen", fold]) > 300 for fold in FOLDS)
+
+
+def test_a_photo_that_is_cut_short_is_named(tmp_path):
+    for name in ("cow/cow_1", "cow/cow_2"):
+        add_to_release(tmp_path, name, animal())
+    path = tmp_path / "JPEGImages/cow/cow_2.jpg"
+    path.write_bytes(path.read_bytes()[:-30])
+    with pytest.raises(InputError, match=r"cow_2\.jpg: is truncated"):
+        prepare_awa(tmp_path, tmp_path, tmp_path / "out")
