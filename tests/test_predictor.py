@@ -65,7 +65,7 @@ def test_full_precision_matches_stock_on_a_trained_model(reference, pose_checkpo
     found = reference.predict(rgb, people)
     np.testing.assert_allclose(found.keypoints, np.concatenate([s.pred_instances.keypoints for s in stock]), atol=0.01)
     np.testing.assert_allclose(
-        found.scores, np.concatenate([s.pred_instances.keypoint_scores for s in stock]), atol=1e-4
+        found.scores, np.concatenate([s.pred_instances.keypoint_scores for s in stock]).clip(0, 1), atol=1e-4
     )
 
 

@@ -87,7 +87,9 @@ def check_pose_model(entry: ZooModel, folder: Path, prepare: bool = True) -> str
         stock = [sample.pred_instances for sample in inference_topdown(model, RGB[..., ::-1].copy(), BOXES)]
     keypoints, scores = (np.concatenate([each[key] for each in stock]) for key in ("keypoints", "keypoint_scores"))
     found = plain.predict(RGB, BOXES)
-    if found.keypoints.shape != keypoints.shape or not np.allclose(found.scores, scores, atol=1e-4, rtol=1e-3):
+    if found.keypoints.shape != keypoints.shape or not np.allclose(
+        found.scores, scores.clip(0, 1), atol=1e-4, rtol=1e-3
+    ):
         raise DiffersError("the confidences are not stock's")
     if (close := (np.abs(found.keypoints - keypoints) < 0.01).mean()) < 0.9:  # random heatmaps have near ties
         raise DiffersError(f"only {close:.0%} of the coordinates are stock's")

@@ -24,6 +24,9 @@ _SMALLEST_BOX = 12
 _SETTLED_IOU = 0.8
 _MISLED_IOU = 0.4
 _MOST_CROPS = 4
+_WIDER = 0.2
+_MOST_SHRINKING = 1 / 8
+_SHRINKING_PER_FRAME = 0.98
 _FRAMES_BETWEEN_SEARCHES = 25
 
 Estimate = Callable[[Array], tuple[Array, Array]]
@@ -59,12 +62,12 @@ class Sighting:
     def confidence(self) -> float:
         return float(confidence(self.scores))
 
-    def next_box(self, growth: float) -> Array:
+    def next_box(self, growth: float, least: float = _MOST_SHRINKING) -> Array:
         """Around the confident keypoints, as the training boxes were."""
         tight = boxes.around(self.keypoints, self.scores >= min(self.confidence, self.confidence / 3))
         extent = boxes.sizes(tight).max()
         # One step shrinks it only so far: a model that has seen nothing puts all points in one place.
-        side = max(growth * extent, boxes.sizes(self.box).max() / 8, _SMALLEST_BOX)
+        side = max(growth * extent, least * boxes.sizes(self.box).max(), _SMALLEST_BOX)
         return tight + max(side - extent, 1) / 2 * np.array([-1, -1, 1, 1])
 
 
@@ -72,16 +75,26 @@ def _best(estimate: Estimate, regions: Array) -> Sighting:
     return max(map(Sighting, regions, *estimate(regions)), key=lambda sighting: sighting.confidence)
 
 
-def _close_in(estimate: Estimate, box: Array, growth: float) -> Sighting:
+def _close_in(estimate: Estimate, box: Array, growth: float, least: float = _MOST_SHRINKING) -> Sighting:
     """Pose the subject in a box, and again in the box of that pose, until the two agree or the model gets less sure."""
     sighting = _best(estimate, box[None])
     for _ in range(_MOST_CROPS - 1):
-        box = sighting.next_box(growth)
+        box = sighting.next_box(growth, least)
         if cylinder.iou(box, sighting.box, None) >= _SETTLED_IOU or sighting.confidence < _HOPELESS:
             break
         if (closer := _best(estimate, box[None])).confidence < _NO_WORSE * sighting.confidence:
             break
         sighting = closer
+    return sighting
+
+
+def _widened(estimate: Estimate, sighting: Sighting) -> Sighting:
+    """In a box that is too tight, a model puts what is cut off inside it, and the next box is tighter still."""
+    for _ in range(_MOST_CROPS - 1):
+        wider = _best(estimate, boxes.grow(sighting.box, _WIDER)[None])
+        if wider.scores.mean() <= sighting.scores.mean():
+            break
+        sighting = wider
     return sighting
 
 
@@ -114,23 +127,31 @@ def find(estimate: Estimate, size: tuple[int, int], growth: float, in_windows: b
         other = _close_in(estimate, centred, growth)
         if other.scores.mean() > _CLEARLY_BETTER * best.scores.mean():
             best = other
-    return best if best.confidence >= _HOPELESS else whole
+    return whole if best is whole or best.confidence < _HOPELESS else _widened(estimate, best)
 
 
 class Follower:
     """Follows the subject from frame to frame, and searches again when it is lost. It can go on from a `state`."""
 
     def __init__(self, state: Sequence[float] = ()) -> None:
-        known = list(state) or [0.0, _FRAMES_BETWEEN_SEARCHES]
-        self.usual, self.since_search, self.box = known[0], known[1], known[2:]
+        known = list(state) or [0.0, _FRAMES_BETWEEN_SEARCHES, 0.0]
+        self.usual, self.since_search, self.peak = known[:3]
+        self.box = known[3:]
 
     @property
     def state(self) -> tuple[float, ...]:
-        return self.usual, self.since_search, *self.box
+        return self.usual, self.since_search, self.peak, *self.box
+
+    def _follow(self, estimate: Estimate, growth: float) -> Sighting:
+        """`peak` is the best mean confidence since a wider crop was last tried."""
+        sighting = _close_in(estimate, np.array(self.box), growth, _SHRINKING_PER_FRAME)
+        if sighting.scores.mean() < _NO_WORSE * self.peak:
+            sighting, self.peak = _widened(estimate, sighting), 0.0
+        return sighting
 
     def __call__(self, estimate: Estimate, size: tuple[int, int], growth: float) -> Sighting:
         self.since_search += 1
-        followed = _close_in(estimate, np.array(self.box), growth) if self.box else None
+        followed = self._follow(estimate, growth) if self.box else None
         lost = followed is None or followed.confidence < 0.6 * self.usual
         # Windows are dear, so an empty scene gets them only now and then. So does a doubtful subject: it may be a rock.
         due = self.since_search >= _FRAMES_BETWEEN_SEARCHES
@@ -143,5 +164,6 @@ class Follower:
                 best = found
         assert best is not None
         self.usual = best.confidence if lost else 0.8 * self.usual + 0.2 * best.confidence
-        self.box = best.next_box(growth).tolist() if best.confidence >= _HOPELESS else []
+        self.peak = max(float(best.scores.mean()), self.peak)
+        self.box = best.next_box(growth, _SHRINKING_PER_FRAME).tolist() if best.confidence >= _HOPELESS else []
         return best

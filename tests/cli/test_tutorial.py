@@ -18,6 +18,7 @@ PAGE = Path(__file__).parents[2] / "docs/tutorial.md"
 SEARCHED = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
 NAMES = ["nose", "left_ear", "right_ear", "tail"]
 QUICK = """
+randomness = dict(seed=0)
 codec = dict(input_size=(84, 84), heatmap_size=(12, 12))
 train_dataloader = dict(sampler=dict(samples=250))
 """

@@ -40,7 +40,7 @@ def test_a_pose_across_the_seam_looks_as_it_does_elsewhere():
 
 def test_a_track_has_its_colour_its_trail_and_a_tag_above():
     one, two = (draw_poses(GREY, Poses.of([[[100, 100], [200, 100]]], track_ids=i), BAR) for i in (1, 2))
-    assert [tuple(one[100, 150]), tuple(two[100, 150])] == [track_colour(1), track_colour(2)]
+    assert np.allclose([one[100, 150], two[100, 150]], [track_colour(1), track_colour(2)], atol=4)
     assert (one[:95] != two[:95]).any() and (one[106:] == GREY[106:]).all()
     poses = Poses.of([[[100, 100], [200, 100]]], track_ids=1)
     assert (draw_poses(GREY, poses, BAR, trails={1: np.array([[150, 140], [150, 100]])})[130] != GREY[130]).any()

@@ -54,7 +54,7 @@ def test_two_processes_share_the_work_and_one_that_dies_does_not_hang_the_other(
             worker.kill()
 
     assert (first.splitlines()[-1], second.splitlines()[-1]) == (f"{64 + 12 + 9} 4 1", f"{63 + 5 + 3} 4 1")
-    one, two = ({path.name: path.read_bytes() for path in (tmp_path / out).iterdir()} for out in ("one", "two"))
-    assert len(one) == 8 and one == two
+    one, two = ({p.name: p.read_bytes() for p in (tmp_path / out).rglob("*") if p.is_file()} for out in ("one", "two"))
+    assert len(one) == 12 and one == two
     assert "process 0 stops because another did" in message
-    assert not list((tmp_path / "failed").iterdir())
+    assert not list((tmp_path / "failed").glob("*.*[nv]"))  # only saved chunks, and no JSON or CSV

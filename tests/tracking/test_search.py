@@ -55,6 +55,19 @@ def test_following_takes_one_crop_a_frame_and_recovers_from_a_jump_and_an_absenc
     assert small.error([follow(small, SIZE) for _ in range(26)][-1]) < 0.02
 
 
+def test_a_model_that_draws_the_animal_too_small_does_not_lose_it():
+    animal, follow, errors = SHAPE * 300 + 600, Follower(), []
+
+    def model(regions):
+        """It keeps to the middle of its crop, and is a little less sure the more it has to squeeze."""
+        points = np.clip(600 + (animal - 600) * 0.8, regions[:, None, :2] + 10, regions[:, None, 2:] - 10)
+        return points, np.tile(0.8 - np.abs(points - animal).max(axis=(1, 2))[:, None] / 500, 4)
+
+    for _ in range(60):
+        errors.append(np.abs(follow(model, SIZE, 1.02).keypoints - animal).max())
+    assert max(errors) < 60
+
+
 @pytest.mark.parametrize(("visible", "expected"), [([2, 2, 2, 2], 1.5), ([2, 0, 0, 0], None)])
 def test_box_growth(visible, expected):
     assert box_growth(Poses.of([SHAPE * 100], visible, boxes=[-75, -40, 75, 40])) == expected
