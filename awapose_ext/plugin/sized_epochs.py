@@ -6,10 +6,7 @@ from typing import Any
 
 import numpy as np
 from mmengine.dataset import DefaultSampler
-from mmengine.hooks import Hook
-from mmengine.registry import DATA_SAMPLERS, HOOKS
-
-from awapose_ext.plugin.fast_training import bare_model
+from mmengine.registry import DATA_SAMPLERS
 
 
 def scaled(at_100: float, power: float, count: int) -> float:
@@ -36,15 +33,3 @@ class SizedEpochSampler(DefaultSampler):
         random, count = np.random.default_rng([self.seed, self.epoch]), len(self.dataset)
         passes = [random.permutation(count) for _ in range(math.ceil(self.total_size / count))]
         return iter(np.concatenate(passes)[self.rank : self.total_size : self.world_size].tolist())
-
-
-@HOOKS.register_module()
-class SizedDropoutHook(Hook):
-    """Sets a `TokenHeatmapHead`'s dropout, which is `rate` for a set of 100 and falls with this `power` of its size."""
-
-    def __init__(self, rate: float, power: float) -> None:
-        self.rate, self.power = rate, power
-
-    def before_train(self, runner: Any) -> None:
-        if hasattr(body := getattr(bare_model(runner).head, "body", None), "dropout"):
-            body.dropout = min(scaled(self.rate, -self.power, len(runner.train_dataloader.dataset)), 0.4)  # type: ignore[union-attr]

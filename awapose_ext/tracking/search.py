@@ -25,8 +25,7 @@ _SETTLED_IOU = 0.8
 _MISLED_IOU = 0.4
 _MOST_CROPS = 4
 _WIDER = 0.2
-_MOST_SHRINKING = 1 / 8
-_SHRINKING_PER_FRAME = 0.98
+_CLEARLY_LARGER = 1.15
 _FRAMES_BETWEEN_SEARCHES = 25
 
 Estimate = Callable[[Array], tuple[Array, Array]]
@@ -62,12 +61,17 @@ class Sighting:
     def confidence(self) -> float:
         return float(confidence(self.scores))
 
-    def next_box(self, growth: float, least: float = _MOST_SHRINKING) -> Array:
+    @property
+    def extent(self) -> float:
+        """The mean distance of the keypoints from their middle."""
+        return float(np.linalg.norm(self.keypoints - np.median(self.keypoints, axis=0), axis=1).mean())
+
+    def next_box(self, growth: float) -> Array:
         """Around the confident keypoints, as the training boxes were."""
         tight = boxes.around(self.keypoints, self.scores >= min(self.confidence, self.confidence / 3))
         extent = boxes.sizes(tight).max()
         # One step shrinks it only so far: a model that has seen nothing puts all points in one place.
-        side = max(growth * extent, least * boxes.sizes(self.box).max(), _SMALLEST_BOX)
+        side = max(growth * extent, boxes.sizes(self.box).max() / 8, _SMALLEST_BOX)
         return tight + max(side - extent, 1) / 2 * np.array([-1, -1, 1, 1])
 
 
@@ -75,11 +79,11 @@ def _best(estimate: Estimate, regions: Array) -> Sighting:
     return max(map(Sighting, regions, *estimate(regions)), key=lambda sighting: sighting.confidence)
 
 
-def _close_in(estimate: Estimate, box: Array, growth: float, least: float = _MOST_SHRINKING) -> Sighting:
+def _close_in(estimate: Estimate, box: Array, growth: float) -> Sighting:
     """Pose the subject in a box, and again in the box of that pose, until the two agree or the model gets less sure."""
     sighting = _best(estimate, box[None])
     for _ in range(_MOST_CROPS - 1):
-        box = sighting.next_box(growth, least)
+        box = sighting.next_box(growth)
         if cylinder.iou(box, sighting.box, None) >= _SETTLED_IOU or sighting.confidence < _HOPELESS:
             break
         if (closer := _best(estimate, box[None])).confidence < _NO_WORSE * sighting.confidence:
@@ -88,13 +92,16 @@ def _close_in(estimate: Estimate, box: Array, growth: float, least: float = _MOS
     return sighting
 
 
-def _widened(estimate: Estimate, sighting: Sighting) -> Sighting:
-    """In a box that is too tight, a model puts what is cut off inside it, and the next box is tighter still."""
-    for _ in range(_MOST_CROPS - 1):
+def _widened(estimate: Estimate, sighting: Sighting, growth: float) -> Sighting:
+    """In a box that is too tight, a model puts what is cut off inside it, and the next box is tighter still.
+
+    A wider crop tends to raise the confidence whatever it shows, so the pose in it must also be larger.
+    """
+    for _ in range(_MOST_CROPS - 1 if sighting.confidence >= _HOPELESS else 0):
         wider = _best(estimate, boxes.grow(sighting.box, _WIDER)[None])
-        if wider.scores.mean() <= sighting.scores.mean():
+        if wider.scores.mean() <= sighting.scores.mean() or wider.extent <= _CLEARLY_LARGER * sighting.extent:
             break
-        sighting = wider
+        sighting = _best(estimate, wider.next_box(growth)[None])
     return sighting
 
 
@@ -127,7 +134,7 @@ def find(estimate: Estimate, size: tuple[int, int], growth: float, in_windows: b
         other = _close_in(estimate, centred, growth)
         if other.scores.mean() > _CLEARLY_BETTER * best.scores.mean():
             best = other
-    return whole if best is whole or best.confidence < _HOPELESS else _widened(estimate, best)
+    return best if best.confidence >= _HOPELESS else whole
 
 
 class Follower:
@@ -144,9 +151,9 @@ class Follower:
 
     def _follow(self, estimate: Estimate, growth: float) -> Sighting:
         """`peak` is the best mean confidence since a wider crop was last tried."""
-        sighting = _close_in(estimate, np.array(self.box), growth, _SHRINKING_PER_FRAME)
+        sighting = _close_in(estimate, np.array(self.box), growth)
         if sighting.scores.mean() < _NO_WORSE * self.peak:
-            sighting, self.peak = _widened(estimate, sighting), 0.0
+            sighting, self.peak = _widened(estimate, sighting, growth), 0.0
         return sighting
 
     def __call__(self, estimate: Estimate, size: tuple[int, int], growth: float) -> Sighting:
@@ -161,9 +168,9 @@ class Follower:
             found = find(estimate, size, growth, thorough)
             self.since_search *= not thorough
             if followed is None or found.confidence > _CLEARLY_BETTER * followed.confidence:
-                best = found
+                best, self.peak = _widened(estimate, found, growth), 0.0
         assert best is not None
         self.usual = best.confidence if lost else 0.8 * self.usual + 0.2 * best.confidence
         self.peak = max(float(best.scores.mean()), self.peak)
-        self.box = best.next_box(growth, _SHRINKING_PER_FRAME).tolist() if best.confidence >= _HOPELESS else []
+        self.box = best.next_box(growth).tolist() if best.confidence >= _HOPELESS else []
         return best

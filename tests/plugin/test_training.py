@@ -45,8 +45,11 @@ def test_awa_trains_resumes_and_tests_with_the_numbers_of_evaluate(mim, awapose,
     scores = mim_scores(
         mim, "mmpose", name, best, tmp_path / "test", [*options, f"test_evaluator.dump={tmp_path}/p.json"]
     )
-    printed = awapose("evaluate", "awa", "--labels", labels, "--predictions", tmp_path / "p.json", "--json").stdout
-    assert scores == json.loads(printed)["overall"] and scores["PCKB-eq1@0.05"] > 0
+    files = "--labels", labels, "--predictions", tmp_path / "p.json", "--json"
+    printed = awapose("evaluate", "awa", *files).stdout
+    general = json.loads(awapose("evaluate", "keypoints", *files).stdout)["overall"]
+    del general["points"]
+    assert scores == json.loads(printed)["overall"] | general and scores["PCKB-eq1@0.05"] > 0
 
     plain = (
         "import sys, torch, numpy; sys.modules['awapose_ext'] = None\n"

@@ -55,17 +55,14 @@ def test_following_takes_one_crop_a_frame_and_recovers_from_a_jump_and_an_absenc
     assert small.error([follow(small, SIZE) for _ in range(26)][-1]) < 0.02
 
 
-def test_a_model_that_draws_the_animal_too_small_does_not_lose_it():
-    animal, follow, errors = SHAPE * 300 + 600, Follower(), []
-
+def test_a_model_that_squeezes_the_animal_into_its_crop_does_not_lose_it():
     def model(regions):
-        """It keeps to the middle of its crop, and is a little less sure the more it has to squeeze."""
-        points = np.clip(600 + (animal - 600) * 0.8, regions[:, None, :2] + 10, regions[:, None, 2:] - 10)
-        return points, np.tile(0.8 - np.abs(points - animal).max(axis=(1, 2))[:, None] / 500, 4)
+        """Its pose fills 0.7 of the box at most, and it is less sure the more it has to squeeze."""
+        scale = np.minimum(0.7 * boxes.sizes(regions).max(axis=1) / 300, 1)[:, None]
+        return 600 + SHAPE * 300 * scale[..., None], np.tile(0.4 + 0.4 * scale, 4)
 
-    for _ in range(60):
-        errors.append(np.abs(follow(model, SIZE, 1.02).keypoints - animal).max())
-    assert max(errors) < 60
+    follow = Follower()
+    assert min(np.ptp(follow(model, SIZE, 1.3).keypoints[:, 0]) for _ in range(40)) > 230
 
 
 @pytest.mark.parametrize(("visible", "expected"), [([2, 2, 2, 2], 1.5), ([2, 0, 0, 0], None)])
