@@ -1,10 +1,12 @@
 """`awapose evaluate keypoints`."""
 
 import argparse
+import gc
 import logging
 from collections.abc import Mapping
 from typing import Any
 
+from awapose_ext.allocator import keep_freed_memory
 from awapose_ext.cli.options import add_scored_files, writing_report
 from awapose_ext.cli.tables import format_table
 from awapose_ext.formats.files import encode_json
@@ -22,6 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     writing = writing_report(args)
+    keep_freed_memory()
+    gc.disable()  # the files' millions of values hold no cycles, and looking for some takes a fifth of the time
     evaluation = evaluate_keypoints(args.labels, read_predictions(args.predictions), args.predictions, args.skeleton)
     summary = evaluation.summary()
     if args.report:

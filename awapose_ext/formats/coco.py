@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from awapose_ext.errors import InputError, some
 from awapose_ext.formats import coco_schema as schema
-from awapose_ext.formats.files import encode_json, read_json
+from awapose_ext.formats.files import encode_json
 from awapose_ext.formats.labels import Labels, as_labelled
 from awapose_ext.poses import Poses
 from awapose_ext.skeletons import AWA
@@ -22,7 +22,7 @@ def read_labels(path: Path, category: str | None = None, *, with_boxes: bool = F
     AwA-Pose, and its category's name elsewhere. `with_boxes` also keeps crowds and animals that have only a box,
     which a detector must not take for background.
     """
-    return parse_labels(read_json(path, nan_is_null=True), path, category, with_boxes=with_boxes).labels
+    return parse_labels(schema.read_content(path), path, category, with_boxes=with_boxes).labels
 
 
 class Parsed(NamedTuple):

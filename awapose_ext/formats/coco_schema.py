@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import chain
 from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -13,7 +14,7 @@ import msgspec
 import numpy as np
 
 from awapose_ext.errors import InputError, naming, some
-from awapose_ext.formats.files import FORMAT_VERSION_KEY, check_version, conform
+from awapose_ext.formats.files import FORMAT_VERSION_KEY, check_version, conform, decode_json, read_bytes
 from awapose_ext.formats.labels import Info, Photo
 from awapose_ext.formats.ledger import short_hash
 from awapose_ext.geometry.boxes import from_xywh, to_xywh
@@ -114,6 +115,15 @@ def convert(value: object, schema: Any, path: Path) -> Any:
     return conform(value, schema, path, "a COCO keypoint file")
 
 
+def read_content(path: Path) -> object:
+    """For `to_document`. A sound file is parsed straight into the schema, which takes half the time."""
+    data = read_bytes(path)
+    try:
+        return msgspec.json.decode(data, type=Document | list[Annotation], strict=False)
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        return decode_json(data, path, nan_is_null=True)
+
+
 def to_document(content: object, path: Path) -> Document:
     """A parsed COCO file or result list, with numbers for ids."""
     if isinstance(content, list):
@@ -199,7 +209,8 @@ def to_poses(annotations: Sequence[Annotation], keypoint_count: int, path: Path)
                 f"{path}: an annotation of image id {annotation.image_id} has {len(annotation.bbox)} numbers in "
                 "`bbox`; expected x, y, width and height"
             )
-    triples = np.array([a.keypoints for a in annotations], np.float64).reshape(-1, keypoint_count, 3)
+    numbers = chain.from_iterable(annotation.keypoints or () for annotation in annotations)
+    triples = np.fromiter(numbers, np.float64, 3 * keypoint_count * len(annotations)).reshape(-1, keypoint_count, 3)
     return Poses.of(
         triples[..., :2],
         np.nan_to_num(triples[..., 2]),

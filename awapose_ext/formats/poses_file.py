@@ -13,7 +13,7 @@ import numpy as np
 
 from awapose_ext.errors import InputError
 from awapose_ext.formats import coco_schema as schema
-from awapose_ext.formats.files import encode_json, read_json, replacing
+from awapose_ext.formats.files import encode_json, replacing
 from awapose_ext.formats.labels import Info, Photo
 from awapose_ext.poses import Poses
 from awapose_ext.skeletons import Skeleton
@@ -31,7 +31,7 @@ class Predictions:
 
 
 def read_predictions(path: Path) -> Predictions:
-    document = schema.to_document(read_json(path, nan_is_null=True), path)
+    document = schema.to_document(schema.read_content(path), path)
     annotations = document.annotations
     skeleton = next((schema.to_skeleton(c, path) for c in document.categories or () if c.keypoints), None)
     if annotations and not annotations[0].keypoints:

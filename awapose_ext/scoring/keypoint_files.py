@@ -8,7 +8,7 @@ import numpy as np
 
 from awapose_ext.errors import InputError, naming, some
 from awapose_ext.formats.coco import parse_labels
-from awapose_ext.formats.files import read_json
+from awapose_ext.formats.coco_schema import read_content
 from awapose_ext.formats.poses_file import Predictions
 from awapose_ext.formats.published_sigmas import published_sigmas
 from awapose_ext.formats.skeleton_file import edited_skeleton, fit_skeleton, load_skeleton
@@ -86,9 +86,7 @@ def evaluate_keypoints(
     labels_path: Path, predictions: Predictions, source: object, skeleton: str | Path | None = None
 ) -> KeypointEvaluation:
     """`source` names the predictions in errors. `skeleton` is a skeleton file or name, for its sigmas."""
-    labels, annotations, everyone, categories = parse_labels(
-        read_json(labels_path, nan_is_null=True), labels_path, with_boxes=True
-    )
+    labels, annotations, everyone, categories = parse_labels(read_content(labels_path), labels_path, with_boxes=True)
     truth, notes = labels.poses, []
     if not truth.scores.any():
         raise InputError(f"{labels_path}: has no labelled keypoints to score against")
