@@ -16,6 +16,7 @@ from awapose_ext.jobs.inputs import plan_outputs
 from awapose_ext.jobs.predict import predict_files
 from awapose_ext.jobs.tracks import TrackSettings
 
+pytestmark = pytest.mark.slow
 WALK = [[(t, 8, 255), *[(140 - t, 56, 200)] * (not 20 < t < 80)] for t in range(100)]
 
 

@@ -43,6 +43,7 @@ def test_doubt_and_jumps_draw_the_choice():
     assert sorted(choose(places, np.array([1, 2, 1, 1, 3, 1]), np.arange(6) == 2, 2)) == [1, 4]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("animals", [1, 2])
 @pytest.mark.parametrize("kind", ["dlc", "slp", "coco"])
 def test_prepare_takes_all_rounds_and_counts_what_nobody_corrected(tmp_path, caplog, kind, animals):

@@ -131,6 +131,7 @@ def test_running_out_of_room_stops_the_run_and_keeps_earlier_results(tmp_path, r
     assert results(tmp_path / "out") == before
 
 
+@pytest.mark.slow
 def test_memory_is_flat_over_a_video_ten_times_longer(tmp_path):
     peaks = []
     for length in (40, 40, 400):  # the first imports matplotlib
@@ -142,6 +143,7 @@ def test_memory_is_flat_over_a_video_ten_times_longer(tmp_path):
     assert peaks[2] < 1.5 * peaks[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "result"), [("cam.mp4", r"cam\.json"), ("a.png", r"poses\.json")])
 @pytest.mark.parametrize("second", ["day2", "day1"])  # a camera may also write today's file over yesterday's
 def test_the_result_for_other_input_is_kept(tmp_path, name, result, second):

@@ -14,6 +14,7 @@ from awapose_ext.jobs import video_files
 from awapose_ext.jobs.tracks import TrackSettings, track_files
 
 
+@pytest.mark.slow
 def test_a_result_of_format_1_across_the_seam(awapose, tmp_path):
     truth = pen(3, 3, 20, panorama=True)
     write_result(tmp_path / "pen.json", truth)

@@ -63,6 +63,7 @@ def test_a_photo_keeps_its_split_for_good(tmp_path):
     assert (first.items() <= splits(last).items(), last.kept) == (True, 50)
 
 
+@pytest.mark.slow
 def test_whole_videos_are_held_out(awapose, tmp_path):
     file = labelled(tmp_path, range(36), path="labeled-data/v{1}/img{0}.jpg")
     assert "whole videos held out" in awapose("prepare", "custom", file, "--out", tmp_path / "out").stdout
@@ -89,6 +90,7 @@ def test_near_duplicates_stay_on_one_side(tmp_path):
     assert (len(sides), prepared.leaks) == (40, [])
 
 
+@pytest.mark.slow
 def test_duplicates_across_a_given_split_are_counted(awapose, tmp_path):
     files = [labelled(tmp_path, range(20), "train.json"), labelled(tmp_path, range(20, 24), "val.json")]
     files.append(copies(tmp_path, ["p1.jpg", "p2.jpg", "p3.jpg"], "test.json"))

@@ -92,6 +92,7 @@ def test_a_missed_animal_is_wrong_and_has_no_distance(tmp_path):
     assert scores["intervals"]["species"]["dog"]["RMSE"] is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("photos", [40, 1500])
 def test_intervals_are_as_wide_as_the_spread_between_data_sets(tmp_path, photos):
     runs = [score(tmp_path, *case(seed, photos if seed == 0 else 40, most=1)) for seed in range(25)]
@@ -115,6 +116,7 @@ def test_published_sigmas_go_by_name():
     assert published_sigmas(AWA) == ("", ())
 
 
+@pytest.mark.slow
 def test_the_command_names_its_sigmas_and_draws_the_worst(awapose, tmp_path):
     labels, results = by_hand()
     labels["categories"][1]["name"] = "<b>dog"
