@@ -1,5 +1,10 @@
-"""mmengine 0.10.7 assumes CUDA under `--launcher pytorch`: it selects a GPU, asks for NCCL and gives DDP a GPU's id."""
+"""mmengine 0.10.7 assumes CUDA under `--launcher pytorch`: it selects a GPU, asks for NCCL and gives DDP a GPU's id.
 
+It also never leaves the process group. In torch 2.14, one of gloo's threads may then free a tensor while Python shuts
+down, which aborts a rank whose work is done.
+"""
+
+import atexit
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
@@ -14,6 +19,11 @@ def _on_cpu() -> bool:
     return bool(get_device() == "cpu")
 
 
+def _leave() -> None:
+    if torch.distributed.is_initialized():
+        torch.distributed.destroy_process_group()
+
+
 def _init_dist(init: Callable[..., None], _instance: None, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
     if not _on_cpu():
         return init(*args, **kwargs)
@@ -22,6 +32,7 @@ def _init_dist(init: Callable[..., None], _instance: None, args: tuple[Any, ...]
         init(*args, **{**kwargs, "backend": "gloo"})
     finally:
         torch.cuda.set_device = select_gpu
+    atexit.register(_leave)
 
 
 def _wrap_model(init: Callable[..., None], _instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:

@@ -37,12 +37,14 @@ def test_the_cache_takes_half_of_what_the_job_has_left(monkeypatch):
 
 
 WORKER = """
-import os
+import atexit, os
 import numpy as np
 import torch.distributed as dist
 from awapose_ext.plugin.pose import image_cache
+from mmengine.runner.runner import init_dist
 
-dist.init_process_group("gloo")
+atexit.register(lambda: open(f"{rank}.txt", "a").write(f" {dist.is_initialized()}"))  # the last thing that runs
+init_dist("pytorch")
 rank, decoded = dist.get_rank(), []
 image_cache.read_sample_image = lambda sample: decoded.append(1) or np.full((4, 4, 3), sample["img_id"], np.uint8)
 cache = image_cache.shared_by_ranks(dict.fromkeys(range(10), (4, 4)), 49 * (8 + rank))
@@ -55,8 +57,9 @@ open(f"{rank}.txt", "w").write(f"{len(decoded)} {os.fstat(cache.file.fileno()).s
 
 
 @pytest.mark.slow
-def test_ranks_on_one_machine_share_one_nameless_cache(tmp_path):
+def test_ranks_on_one_machine_share_one_nameless_cache_and_leave_their_group(tmp_path):
     (tmp_path / "worker.py").write_text(WORKER)
     command = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2", "worker.py"]
-    subprocess.run(command, cwd=tmp_path, env=os.environ | dict(GLOO_SOCKET_IFNAME="lo"), check=True)
-    assert [(tmp_path / f"{rank}.txt").read_text() for rank in range(2)] == ["10 0", "2 0"]
+    environment = os.environ | dict(GLOO_SOCKET_IFNAME="lo", CUDA_VISIBLE_DEVICES="")
+    subprocess.run(command, cwd=tmp_path, env=environment, check=True)
+    assert [(tmp_path / f"{rank}.txt").read_text() for rank in range(2)] == ["10 0 False", "2 0 False"]
