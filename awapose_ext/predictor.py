@@ -25,7 +25,7 @@ from awapose_ext.models import arguments
 from awapose_ext.models.loading import load_detector, load_pose_model
 from awapose_ext.models.pose_model import PoseModel
 from awapose_ext.models.protocols import BoxFinder, Model, PoseEstimator, Size, Subject
-from awapose_ext.options import BACKENDS, DETECTION_THRESHOLD, POSE_THRESHOLD
+from awapose_ext.options import BACKENDS, DETECTION_THRESHOLD, POSE_THRESHOLD, Effort
 from awapose_ext.poses import Array, Poses
 from awapose_ext.skeletons import Skeleton, find_correspondence
 from awapose_ext.tracking import search, selection
@@ -36,7 +36,7 @@ _SAME_RESULTS_SINCE = "0.1.0"
 _FRAMES_AHEAD = 2
 _BYTES_HELD = 64 << 20
 """Frames wait for a full batch of crops only while they take less memory than this."""
-_CROPS_THAT_REPAY_PREPARING = 48
+_CROPS_THAT_REPAY = {Effort.NONE: 0, Effort.BRIEF: 32, Effort.FULL: 200}
 _CROPS_PER_DETECTED_FRAME = 8
 
 
@@ -173,9 +173,10 @@ class Predictor:
         """
         crops = _CROPS_PER_DETECTED_FRAME if self.detector is not None or self.panorama else 1
         frequent = Counter(dict(sorted((sizes or {}).items()))).most_common(MOST_SIZES)
-        chosen = {size for size, count in frequent if count * crops >= _CROPS_THAT_REPAY_PREPARING}
+        chosen = {size for size, count in frequent if count * crops >= _CROPS_THAT_REPAY[Effort.BRIEF]}
+        effort = max(effort for effort, least in _CROPS_THAT_REPAY.items() if frames * crops >= least)
         for model in self._models:
-            model.settle(frames * crops >= _CROPS_THAT_REPAY_PREPARING, None if sizes is None else chosen)
+            model.settle(effort, None if sizes is None else chosen)
 
     @property
     def fingerprint(self) -> str:

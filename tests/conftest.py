@@ -66,9 +66,8 @@ def mim():
 
 @pytest.fixture(scope="session", autouse=True)
 def _own_caches(tmp_path_factory):
-    """Keep converted networks and downloads out of the user's caches."""
+    """Keep downloads out of the user's caches."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("AWAPOSE_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("TORCH_HOME", str(tmp_path_factory.mktemp("torch")))
         yield
 

@@ -79,21 +79,20 @@ def test_the_default_path_prepares_itself_after_enough_work_and_stays_accurate(
     predictor, expected = Predictor(pose_checkpoint, device="cpu"), reference.predict(*frame)
     assert_close_to_stock(predictor.predict(*frame), expected)
     assert not predictor.pose.engine.prepared
-    monkeypatch.setattr(engines, "SECONDS_BEFORE_CONVERTING", 0)
+    monkeypatch.setitem(engines.SECONDS_BEFORE_PREPARING, "cpu", 0)
     assert_close_to_stock(predictor.predict(*frame), expected)
     assert [type(run).__name__ for run in predictor.pose.engine.prepared.values()] == ["OpenVINO"]
 
 
-def test_a_conversion_is_cached_and_a_failed_one_is_reported(pose_checkpoint, frame, monkeypatch, caplog, tmp_path):
+def test_a_conversion_is_repeatable_and_a_failed_one_is_reported(pose_checkpoint, frame, monkeypatch, caplog):
     def prepared():
         predictor = Predictor(pose_checkpoint, device="cpu")
         predictor.settle(1000)
         return predictor.predict(*frame).keypoints
 
     first = prepared()
-    monkeypatch.setattr(openvino_engine, "to_onnx", None)
     assert (prepared() == first).all() and "slower" not in caplog.text
-    monkeypatch.setenv("AWAPOSE_CACHE", str(tmp_path))
+    monkeypatch.setattr(openvino_engine, "to_graph", None)
     assert np.median(np.abs(prepared() - first)) < 0.5 and "slower torch path" in caplog.text
 
 
@@ -237,7 +236,7 @@ def test_settling_fixes_the_engine_for_every_image_size(pose_checkpoint, detecto
         monkeypatch.setattr(predictor.detector.engine, "_prepare", lambda example: used.append(example.shape[3]) or run)
         run = predictor.detector.engine._run_eagerly
         for seconds in (1e9, 0):  # however much work has gone before
-            monkeypatch.setattr(engines, "SECONDS_BEFORE_CONVERTING", seconds)
+            monkeypatch.setitem(engines.SECONDS_BEFORE_PREPARING, "cpu", seconds)
             for rgb in (first, second, rare):
                 predictor.detector(rgb, False)
             used.append("again")

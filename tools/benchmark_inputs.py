@@ -1,6 +1,7 @@
 """The models and the data that both sides of the benchmark get."""
 
 import os
+import shutil
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -26,6 +27,7 @@ from awapose_ext.skeletons import AWA, JRDB
 
 PHOTOS = 400
 FRAMES = 100
+FEW = 66
 
 
 def people_boxes(count: int) -> Array:
@@ -49,6 +51,8 @@ def _random_checkpoint(path: Path, config: Config, meta: dict[str, object], size
 def make_models(work: Path) -> None:
     pose = stock_config(config_path("jrdb/hrnet-w48.py"))
     _random_checkpoint(work / "pose.pth", pose, parse_pose_metainfo(JRDB.to_metainfo()), (192, 128))
+    pose = stock_config(config_path("custom/dinov2.py"), {"test_dataloader.dataset.type": "AwAPoseDataset"})
+    _random_checkpoint(work / "dinov2.pth", pose, parse_pose_metainfo(AWA.to_metainfo()), pose.codec.input_size)
     for name, source in (("detector", "jrdb"), ("animals", "awa")):
         detector = stock_config(config_path(f"{source}/faster-rcnn-r50.py"))
         detector.test_dataloader.dataset.pipeline[0] = dict(type="LoadImageFromFile")
@@ -66,9 +70,12 @@ def make_photos(work: Path, source: Path | None) -> None:
         for path in _jpegs(source):
             write_image(path, cv2.resize(read_image(path), (1024, 768)))
     random, photos = np.random.default_rng(0), {}
-    (work / "photos").mkdir()
+    for folder in ("photos", "few"):
+        (work / folder).mkdir()
     for i, path in enumerate(islice(cycle(_jpegs(source)), PHOTOS)):
         (work / "photos" / f"{i}.jpg").symlink_to(path)
+        if i < FEW:
+            shutil.copy(path, work / "few" / f"{i}.jpg")
         photos[i] = Photo(i, f"{i}.jpg", *image_size(path))
     size = np.array([(photo.width, photo.height) for photo in photos.values()])
     points = random.uniform(0.15, 0.85, (PHOTOS, len(AWA), 2)) * size[:, None]
@@ -110,3 +117,15 @@ def make_video(work: Path, source: Path | None, frames: int) -> None:
     with writing_video(work / "video.mp4", pictures[0].shape[1], pictures[0].shape[0], 24) as add:
         for picture in pictures:
             add(picture)
+
+
+def make_animal_video(work: Path, source: Path) -> None:
+    """640 x 360 at 30 frames a second: the camera sways over each of 20 photos of one animal for five seconds."""
+    from awapose_ext.formats.video import writing_video
+
+    with writing_video(work / "animal.mp4", 640, 360, 30) as add:
+        for path in islice(cycle(_jpegs(source)), 20):
+            photo = cv2.resize(read_image(path), (640, 360))
+            for angle in np.linspace(0, 2 * np.pi, 150):
+                sway = np.array([[1, 0, 30 * np.sin(angle)], [0, 1, 8 * np.sin(2 * angle)]])
+                add(cv2.warpAffine(photo, sway, (640, 360), borderMode=cv2.BORDER_REFLECT))

@@ -1,8 +1,11 @@
-"""One side of one benchmark row. Each runs in a process of its own, so that neither warms anything for the other."""
+"""One side of one inference row of the benchmark. Each runs in a process of its own, so that none warms another.
 
-import json
+`who` is 'stock', 'ours', or a runtime that is given the same network, exported plainly: 'openvino' or 'onnxruntime'.
+"""
+
 import resource
 import subprocess
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,7 +16,6 @@ from typing import Any
 import cv2
 import numpy as np
 
-from awapose_ext import shipped
 from awapose_ext.allocator import keep_freed_memory
 
 
@@ -34,7 +36,7 @@ def measure(side: Callable[..., Timing], *args: Any) -> Timing:
     return timing
 
 
-def _best(work: Callable[[], object], seconds: float = 6) -> float:
+def _best(work: Callable[[], object], seconds: float = 4) -> float:
     """The shortest of as many runs as fit, and of at least two unless one fills the time twice over."""
     times: list[float] = []
     while not times or sum(times) < (2 * seconds if len(times) < 2 else seconds):
@@ -45,27 +47,27 @@ def _best(work: Callable[[], object], seconds: float = 6) -> float:
 
 
 def _models(
-    work: Path, ours: bool, device: str, pose: str = "pose.pth", detector: str | None = None
+    work: Path, who: str, device: str, pose: str = "pose.pth", detector: str | None = None
 ) -> tuple[Callable[..., Any], Any]:
-    """A function from a BGR image or a path, and boxes, to poses, and on our side the predictor.
+    """A function from a BGR image or a path, and boxes, to poses, and but for stock the predictor.
 
     A detector with random weights finds nothing useful. It runs in full, and then the given boxes are used.
     """
-    if ours:
-        predictor = _predictor(work, device, pose, detector)
+    if who != "stock":
+        predictor = _predictor(work, who, device, pose, detector)
 
-        def run_ours(image: Any, boxes: Any) -> Any:
+        def run_predictor(image: Any, boxes: Any) -> Any:
             _give(predictor, boxes)
             return predictor.predict(
                 image if isinstance(image, Path) else image[..., ::-1], None if detector else boxes
             )
 
-        return run_ours, predictor
+        return run_predictor, predictor
 
     from mmengine.registry import DefaultScope
     from mmpose.apis import inference_topdown, init_model
 
-    model = init_model(str(work / "pose.py"), str(work / "pose.pth"), device=device)
+    model = init_model(str((work / pose).with_suffix(".py")), str(work / pose), device=device)
     if detector:
         from mmdet.apis import inference_detector, init_detector
 
@@ -81,11 +83,20 @@ def _models(
     return run_stock, None
 
 
-def _predictor(work: Path, device: str, pose: str, detector: str | None) -> Any:
+def _predictor(work: Path, who: str, device: str, pose: str, detector: str | None) -> Any:
+    from plain_export import run_with
+
     from awapose_ext import Predictor
 
-    found = detector and work / f"{detector}.pth"
-    return Predictor(work / pose, found, device=device, panorama=detector == "detector", pose_threshold=-1)
+    found = "animals" if detector == "hub" else detector and work / f"{detector}.pth"
+    options: dict[str, Any] = dict(backend="auto" if who == "ours" else "reference", panorama=detector == "detector")
+    predictor = Predictor(work / pose, found, device=device, pose_threshold=-1, **options)
+    for model in (predictor.pose, predictor.detector) if who not in ("ours", "stock") else ():
+        if model is not None:
+            run_with(who, model)
+    if who == "ours" and device == "cpu":
+        keep_freed_memory()  # as the commands do
+    return predictor
 
 
 def _give(predictor: Any, boxes: Any) -> None:
@@ -105,117 +116,81 @@ def _warm(work: Callable[[], object], started: float, predictor: Any) -> float:
     return first - started
 
 
-def pose(work: Path, ours: bool, device: str, cases: dict[str, Any], model: str) -> Timing:
+def pose(work: Path, who: str, device: str, cases: dict[str, Any], model: str) -> Timing:
     started, image = time.perf_counter(), cv2.imread(str(next(work.glob("jrdb/images/*/*/000000.jpg"))))
-    (run, predictor), smallest = _models(work, ours, device, model), min(cases.values(), key=len)
+    (run, predictor), smallest = _models(work, who, device, model), min(cases.values(), key=len)
     start_up = _warm(lambda: run(image, smallest), started, predictor)
-    seconds = 2 if device == "cuda" else 6
+    seconds = 2 if device == "cuda" else 3
     times = {name: _best(partial(run, image, boxes), seconds) / len(boxes) for name, boxes in cases.items()}
     return Timing(times, start_up)
 
 
-def panorama(work: Path, ours: bool, device: str, boxes: Any) -> Timing:
+def panorama(work: Path, who: str, device: str, boxes: Any) -> Timing:
     started, path = time.perf_counter(), next(work.glob("jrdb/images/*/*/000000.jpg"))
-    run, predictor = _models(work, ours, device, detector="detector")
+    run, predictor = _models(work, who, device, detector="detector")
     start_up = _warm(lambda: run(path, boxes), started, predictor)
-    return Timing({"": _best(lambda: run(path, boxes), 10)}, start_up)
+    return Timing({"": _best(lambda: run(path, boxes), 6)}, start_up)
 
 
-def video(work: Path, ours: bool, device: str, detector: str | None) -> Timing:
+def hub_detector(work: Path, who: str, device: str) -> Timing:
+    """Stock is MMDetection's DETR in float32, with the same weights."""
+    started, rgb = time.perf_counter(), cv2.imread(str(work / "photos" / "0.jpg"), cv2.IMREAD_COLOR_RGB)
+    predictor = _predictor(work, who, device, "dinov2.pth", "hub")
+    detect = partial(predictor.detector, rgb, False)
+    start_up = _warm(detect, started, predictor)
+    return Timing({"": _best(detect, 3)}, start_up)
+
+
+def _command(*args: object) -> float:
+    started = time.perf_counter()
+    subprocess.run([sys.executable, *map(str, args)], check=True, capture_output=True)
+    return time.perf_counter() - started
+
+
+def predict_command(work: Path, source: str, pose: Path) -> float:
+    return _command("-m", "awapose_ext", "predict", work / source, "--pose", pose, "--out", work / str(time.time_ns()))
+
+
+def short_job(work: Path, who: str, device: str) -> Timing:
+    """A whole process, from a checkpoint to one pose for each of a few photos."""
+    if who == "ours":
+        return Timing({"": predict_command(work, "few", work / "pose.pth")})
+    return Timing({"": _command(__file__, work, who, device)})
+
+
+def _pose_few(work: Path, who: str, device: str) -> None:
+    run, _ = _models(work, who, device)
+    for path in (work / "few").iterdir():
+        run(path, None)
+
+
+def taught_video(work: Path, who: str, device: str, pose: Path) -> Timing:
+    """Ours is the whole command, from its start to the CSV. Stock is HRNet-W48, steady."""
+    if who == "stock":
+        return video(work, who, device, None, "animal.mp4")
+    count = cv2.VideoCapture(str(work / "animal.mp4")).get(cv2.CAP_PROP_FRAME_COUNT)
+    return Timing({"": predict_command(work, "animal.mp4", pose) / count})
+
+
+def video(work: Path, who: str, device: str, detector: str | None, name: str = "video.mp4") -> Timing:
     """Ours also tracks, and writes JSON and CSV."""
-    path = work / "video.mp4"
+    path = work / name
     capture = cv2.VideoCapture(str(path))
     count, width, height = (int(capture.get(p)) for p in (cv2.CAP_PROP_FRAME_COUNT, 3, 4))
     boxes = np.array([[0, 0, width, height]], np.float32)
-    if ours:
-        from awapose_ext.jobs.inputs import plan_outputs
-        from awapose_ext.jobs.predict import predict_files
+    run, predictor = _models(work, who, device, detector=detector)
+    _warm(lambda: run(capture.read()[1], boxes), 0, predictor)
+    if who != "ours":
+        return Timing({"": _best(lambda: run(capture.read()[1], boxes), min(3, count / 16))})
 
-        keep_freed_memory()  # as the command does
-        predictor = _predictor(work, device, "pose.pth", detector)
-        _give(predictor, boxes)
+    from awapose_ext.jobs.inputs import plan_outputs
+    from awapose_ext.jobs.predict import predict_files
 
-        def job() -> None:
-            predict_files(predictor, plan_outputs([path], work / "predictions"))
+    def job() -> None:  # into a new folder, or it would be skipped as finished
+        predict_files(predictor, plan_outputs([path], work / str(time.time_ns())))
 
-        job()
-        return Timing({"": _best(job) / count})
-
-    run, _ = _models(work, ours, device, detector=detector)
-    run(capture.read()[1], boxes)
-    return Timing({"": _best(lambda: run(capture.read()[1], boxes), min(8, count / 8))})
+    return Timing({"": _best(job) / count})
 
 
-def _config(work: Path, name: str, ours: bool, options: dict[str, Any]) -> Any:
-    from mmengine.config import Config
-    from stock import stock_config
-
-    data = {"data.root": str(work / "awa"), "data.protocol": None}
-    if name.startswith("jrdb"):
-        data = {"data.root": str(work / "jrdb"), "data.training": "people-20"}
-    if not ours:
-        return stock_config(shipped.config_path(name), data | options)
-    config = Config.fromfile(shipped.config_path(name))
-    config.merge_from_dict(data | options)
-    return config
-
-
-def training_input(work: Path, ours: bool, name: str, options: dict[str, Any]) -> Timing:
-    """Core-seconds a sample, from the file to the batch with its heatmaps, in a first epoch and in a later one."""
-    import torch
-    from mmengine.registry import init_default_scope
-    from mmengine.runner import Runner
-    from mmpose.registry import MODELS
-
-    from awapose_ext.plugin.pose.fast_input import speed_up_input
-
-    torch.set_num_threads(1)
-    cv2.setNumThreads(0)
-    init_default_scope("mmpose")
-    config = _config(work, name, ours, {"train_dataloader.num_workers": 0, **options})
-    loader, preprocessor = (
-        Runner.build_dataloader(config.train_dataloader, 0),
-        MODELS.build(config.model.data_preprocessor),
-    )
-    if ours:
-        keep_freed_memory()
-        speed_up_input(loader, preprocessor)
-    seconds = {}
-    for epoch in ("first epoch", "later epochs"):
-        started = time.process_time()
-        for batch in loader:
-            for draw_targets in preprocessor.batch_augments or ():
-                draw_targets(batch["inputs"][0], batch["data_samples"])
-        seconds[epoch] = (time.process_time() - started) / len(loader.dataset)
-    return Timing(seconds)
-
-
-def training(work: Path, ours: bool, name: str, batch: int, steps: int, options: dict[str, Any]) -> Timing:
-    """Seconds an image under `mim train`: the median of the last half of the steps that it logs."""
-    config = _config(
-        work, name, ours, {"train_dataloader.batch_size": batch, "model.backbone.init_cfg": None, **options}
-    )
-    config.train_cfg = dict(type="IterBasedTrainLoop", max_iters=steps)
-    config.train_dataloader.sampler = dict(type="InfiniteSampler", shuffle=True)
-    config.val_cfg = config.val_dataloader = config.val_evaluator = config.default_hooks.checkpoint = None
-    config.param_scheduler = dict(type="ConstantLR", factor=0.01, by_epoch=False)
-    config.default_hooks.logger.interval, config.log_processor = 1, dict(window_size=1, by_epoch=False)
-    folder = work / f"training-{time.time_ns()}"
-    folder.mkdir()
-    config.dump(folder / "config.py")
-    started = time.perf_counter()
-    command = [
-        *shipped.mim_command(),
-        "train",
-        config.default_scope,
-        str(folder / "config.py"),
-        "--work-dir",
-        str(folder),
-    ]
-    result = subprocess.run(command, capture_output=True, text=True)
-    if result.returncode:
-        raise RuntimeError(result.stdout[-2000:] + result.stderr[-4000:])
-    elapsed = time.perf_counter() - started
-    times = [json.loads(line)["time"] for line in next(folder.glob("*/vis_data/scalars.json")).read_text().splitlines()]
-    step = float(np.median(times[len(times) // 2 :]))
-    return Timing({"": step / batch}, elapsed - step * (steps - 1))
+if __name__ == "__main__":
+    _pose_few(Path(sys.argv[1]), *sys.argv[2:])

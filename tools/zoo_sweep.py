@@ -7,7 +7,6 @@ name that holds no config. Exits 1 if a model crashes or differs. One that is re
 
 import argparse
 import logging
-import os
 import re
 import sys
 import tempfile
@@ -28,6 +27,7 @@ from awapose_ext.engines.auto import Auto
 from awapose_ext.errors import InputError
 from awapose_ext.formats.model_index import ZooModel, zoo_models
 from awapose_ext.models.building import test_pipeline
+from awapose_ext.options import Effort
 from awapose_ext.plugin import zoo
 from awapose_ext.plugin.checkpoints import skeleton_of
 
@@ -65,7 +65,7 @@ def _check_engine(fast: Any, plain: Any, images: torch.Tensor, prepare: bool) ->
     """In float32, since a random network can amplify 16-bit rounding as no trained one does. Says what ran it."""
     assert isinstance(fast, Auto)
     fast.compute_in(None)
-    for stage in sorted({False, prepare}):
+    for stage in sorted({Effort.NONE, Effort.FULL if prepare else Effort.NONE}):
         fast.settle(stage)
         with torch.inference_mode():
             for found, wanted in zip(fast(images), plain(images), strict=True):
@@ -172,7 +172,6 @@ def _outcome(check: Callable[[ZooModel, Path], str], entry: ZooModel | None) -> 
     if entry is None:
         return "absent", ""
     with tempfile.TemporaryDirectory() as folder:
-        os.environ["AWAPOSE_CACHE"] = folder
         try:
             return "runs", check(entry, Path(folder))
         except InputError as error:

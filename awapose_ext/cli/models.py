@@ -6,7 +6,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from awapose_ext.allocator import keep_freed_memory
+from awapose_ext.allocator import keep_freed_memory, lasting_objects
 from awapose_ext.errors import InputError
 from awapose_ext.formats.files import check_size
 from awapose_ext.formats.model_index import resolve
@@ -60,6 +60,7 @@ def model_files(args: argparse.Namespace) -> list[Path]:
     return files
 
 
+@lasting_objects()
 def load_predictor(args: argparse.Namespace, **settings: Any) -> Predictor:
     from awapose_ext.predictor import Predictor
 

@@ -23,6 +23,6 @@ def import_openvino() -> ModuleType:
     return sys.modules["openvino"]
 
 
-def import_onnxruntime_quantization() -> ModuleType:
+def import_onnxruntime(module: str = "onnxruntime") -> ModuleType:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    return import_module("onnxruntime.quantization")
+    return import_module(module)

@@ -9,18 +9,18 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from awapose_ext.allocator import release_freed_memory
+from awapose_ext.allocator import returning_memory
 from awapose_ext.engines.cuda_graphs import CudaGraphs
 from awapose_ext.engines.network import Network
-from awapose_ext.engines.openvino_engine import OpenVINO, is_cached
+from awapose_ext.engines.openvino_engine import convert
 from awapose_ext.engines.precision import low_precision, precision_name
+from awapose_ext.options import Effort
 
 log = logging.getLogger(__name__)
 
 Run = Callable[[Tensor], Sequence[Tensor]]
-SECONDS_BEFORE_PREPARING = 2.0
-SECONDS_BEFORE_CONVERTING = 10.0
-"""On a CPU, for a network that is not in the cache. By then torch has gained on stock about what converting costs."""
+SECONDS_BEFORE_PREPARING = {"cuda": 2.0, "cpu": 5.0}
+"""By then torch has gained on stock about what preparing costs."""
 MOST_SIZES = 4
 """Each image size needs an engine of its own. Further sizes stay in torch."""
 _GREATEST_DIFFERENCE = 0.2
@@ -32,7 +32,7 @@ class Engine(Protocol):
 
     def __call__(self, images: Tensor) -> Sequence[Tensor]: ...
 
-    def settle(self, prepare: bool) -> None:
+    def settle(self, prepare: Effort) -> None:
         """Prepare each image size as it first comes, or use none that is prepared, whatever work came before."""
 
     @property
@@ -48,39 +48,35 @@ class Fixed:
     def __call__(self, images: Tensor) -> Sequence[Tensor]:
         return self.run(images)
 
-    def settle(self, prepare: bool) -> None:
+    def settle(self, prepare: Effort) -> None:
         pass
 
 
 class Auto:
-    """Folded norms, channels-last and 16 bits in torch; then OpenVINO on a CPU, or CUDA graphs on a GPU.
+    """Folded norms, channels-last and 16 bits in torch; then OpenVINO on a CPU, or CUDA graphs on a GPU."""
 
-    Args:
-        structure: Whatever else than the weights decides what the network computes. It is part of the cache's key.
-    """
-
-    def __init__(self, network: Network, device: torch.device, structure: str) -> None:
-        self.network, self.device, self.structure = network, device, structure
+    def __init__(self, network: Network, device: torch.device) -> None:
+        self.network, self.device = network, device
         network.fold_norms()
         self.seconds: dict[torch.Size, float] = defaultdict(float)
-        self.settled: bool | None = None
+        self.settled: Effort | None = None
         self.most_images = 2 if device.type == "cpu" else 1 << 30  # on a CPU a few at a time stay in the cache
-        self.can_prepare = device.type in ("cpu", "cuda")
+        self.can_prepare = device.type in SECONDS_BEFORE_PREPARING
         self.compute_in(low_precision(device))
 
     def compute_in(self, dtype: torch.dtype | None) -> None:
         """Start again in that format, or with None in float32."""
-        self.low, self.eager = dtype, self.network.in_precision(dtype)
+        self.low = dtype
+        self.eager: Network | None = None
         self.prepared: dict[torch.Size, Run] = {}
         self.graphs = CudaGraphs(self._run_eagerly, exact_batch=self.network.features)
-        self.cached: dict[torch.Size, bool] = {}
 
     @property
     def name(self) -> str:
-        stage = {None: "auto", True: "prepared", False: "eager"}[self.settled]
+        stage = "auto" if self.settled is None else ("eager", "briefly prepared", "prepared")[self.settled]
         return f"{stage} {self.device.type} {precision_name(self.low)}"
 
-    def settle(self, prepare: bool) -> None:
+    def settle(self, prepare: Effort) -> None:
         self.settled = prepare
 
     def __call__(self, images: Tensor) -> Sequence[Tensor]:
@@ -107,12 +103,12 @@ class Auto:
         torch.cuda.empty_cache()
 
     def _run(self, images: Tensor) -> Sequence[Tensor]:
-        if self.settled is False:
+        if self.settled == Effort.NONE:
             return self._run_eagerly(images)
         shape = images.shape[1:]
         if shape not in self.prepared and self._is_due(shape):
-            self.prepared[shape] = self._prepare(images[:1])
-            release_freed_memory()
+            with returning_memory():
+                self.prepared[shape] = self._prepare(images[:1])
         started = time.monotonic()
         outputs = self.prepared.get(shape, self._run_eagerly)(images)
         self.seconds[shape] += time.monotonic() - started
@@ -121,32 +117,25 @@ class Auto:
     def _is_due(self, shape: torch.Size) -> bool:
         if not self.can_prepare or len(self.prepared) >= MOST_SIZES:
             return False
-        if self.settled or self.seconds[shape] > SECONDS_BEFORE_CONVERTING:
-            return True
-        if self.seconds[shape] <= SECONDS_BEFORE_PREPARING:
-            return False
-        if shape not in self.cached:
-            self.cached[shape] = self.device.type == "cuda" or is_cached(self.network, shape, self.structure, self.bf16)
-        return self.cached[shape]
-
-    @property
-    def bf16(self) -> bool:
-        return self.low == torch.bfloat16
+        return bool(self.settled) or self.seconds[shape] > SECONDS_BEFORE_PREPARING[self.device.type]
 
     def _run_eagerly(self, images: Tensor) -> Sequence[Tensor]:
+        eager = self.eager = self.eager or self.network.in_precision(self.low)
         parts = images.split(self.most_images)
-        outputs = [self.eager(part.contiguous(memory_format=torch.channels_last)) for part in parts]
-        self.network.layout = self.eager.layout
+        outputs = [eager(part.contiguous(memory_format=torch.channels_last)) for part in parts]
+        self.network.layout = eager.layout
         return outputs[0] if len(outputs) == 1 else [torch.cat(column) for column in zip(*outputs, strict=True)]
 
     def _prepare(self, example: Tensor) -> Run:
-        expected = self._run_eagerly(example)
         run: Run = self.graphs
+        on_cpu = self.device.type == "cpu"
+        expected = () if on_cpu else self._run_eagerly(example)
         try:
-            if self.device.type == "cpu":
-                run = OpenVINO.from_network(self.network, example, self.structure, self.bf16)
+            if on_cpu:
+                self.eager = None  # a second copy of the weights, which is soon made again
+                run, expected = convert(self.network, example, self.low is not None, self.settled != Effort.BRIEF)
             for found, wanted in zip(run(example), expected, strict=True):
-                if not (found - wanted).norm() <= _GREATEST_DIFFERENCE * wanted.norm() + 1e-3:
+                if not torch.dist(found, wanted) <= _GREATEST_DIFFERENCE * wanted.norm() + 1e-3:
                     raise ValueError("its results differ from torch's")
         except Exception as error:  # any layer of any stock model may be one that the other runtime lacks
             log.warning("This model stays on the slower torch path: %s", str(error).strip().partition("\n")[0])
@@ -154,6 +143,6 @@ class Auto:
         return run
 
 
-def make_engine(network: Network, backend: str, device: torch.device, structure: str) -> Engine:
+def make_engine(network: Network, backend: str, device: torch.device) -> Engine:
     network.to(device)
-    return Fixed(network, f"reference {device.type}") if backend == "reference" else Auto(network, device, structure)
+    return Fixed(network, f"reference {device.type}") if backend == "reference" else Auto(network, device)

@@ -55,7 +55,7 @@ class Network(nn.Module):
         backbone = self.trunk[0]
         convolutions = (type(m).__name__ for m in backbone.modules() if isinstance(m, nn.Conv2d))
         if type(backbone).__name__ in _FOLDABLE and set(convolutions) == {"Conv2d"}:
-            fuse_conv_bn(backbone)
+            fuse_conv_bn(backbone).requires_grad_(False)
 
     def in_precision(self, dtype: torch.dtype | None) -> "Network":
         """A channels-last twin that computes in `dtype`. Its weights are cast once, not by autocast at every call."""

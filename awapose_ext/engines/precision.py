@@ -11,7 +11,9 @@ def low_precision(device: torch.device) -> torch.dtype | None:
     """The 16-bit format that the device computes in itself, if any. An emulated one is slower than float32."""
     if device.type == "cuda":
         return torch.bfloat16 if torch.cuda.get_device_capability(device) >= (8, 0) else torch.float16
-    return torch.bfloat16 if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported() else None
+    if device.type != "cpu" or not torch.cpu._is_avx512_bf16_supported():
+        return None
+    return torch.bfloat16 if torch.ops.mkldnn._is_mkldnn_bf16_supported() else None  # ONEDNN_MAX_CPU_ISA may forbid it
 
 
 def precision_name(dtype: torch.dtype | None) -> str:

@@ -1,108 +1,76 @@
-"""Residual 3x3 convolutions with a third fewer multiplications: Winograd's F(2, 3) down the rows.
+"""3x3 convolutions with fewer multiplications, by Winograd's method, as a rewriting of an OpenVINO graph.
 
-A CPU runs HRNet's plain bfloat16 convolutions at its arithmetic peak, so only less arithmetic makes them faster. Rows
-are taken in pairs, and four 1x3 convolutions then do the work of six. Doing the same across the columns would cost
-more in memory traffic and rounding than it saves.
+A CPU runs plain convolutions at its arithmetic peak, so only less arithmetic makes them faster. The method wants a map
+cut into pieces. The biases, shortcuts and ReLUs between two convolutions are done on the pieces, so that a residual
+branch is cut once and joined once.
 """
 
-import copy
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
-import torch
-from torch import Tensor, nn
-from torch.nn import functional
+from awapose_ext.compat.no_telemetry import import_openvino
+from awapose_ext.engines.winograd_forms import Form, Pieces
 
-Rows = tuple[Tensor, Tensor]
-"""An (N, C, H, W) map as its even rows and its odd rows."""
+_PLAIN = dict(strides=[1, 1], dilations=[1, 1], pads_begin=[1, 1], pads_end=[1, 1], auto_pad="explicit")
 
 
-def _split(x: Tensor) -> Rows:
-    return x[:, :, 0::2], x[:, :, 1::2]
+@dataclass
+class _Layer:
+    """A 3x3 convolution that keeps its map's shape, its bias, any shortcut, and a ReLU. Each is a node's output."""
+
+    source: Any
+    kernel: Any
+    bias: Any
+    shortcut: Any
+    result: Any
 
 
-def _join(rows: Rows, width: int) -> Tensor:
-    _, channels, half, _ = map(int, rows[0].shape)
-    return torch.cat(rows, dim=3).reshape(-1, channels, 2 * half, width)
+def _next(value: Any, kind: str) -> tuple[Any, Any]:
+    """The output and any other input of the one node that takes `value`, if it is of this kind."""
+    ports = list(value.get_target_inputs())
+    if len(ports) != 1 or (node := ports[0].get_node()).get_type_name() != kind:
+        return None, None
+    return node.output(0), node.input_value(1 - ports[0].get_index()) if kind == "Add" else None
 
 
-def _is_plain(conv: Any) -> bool:
-    shape = (conv.kernel_size, conv.stride, conv.padding, conv.dilation, conv.groups, conv.padding_mode)
-    return type(conv).__name__ == "Conv2d" and shape == ((3, 3), (1, 1), (1, 1), (1, 1), 1, "zeros")
+def _is_constant(value: Any, shape: list[int]) -> bool:
+    return value is not None and value.get_node().get_type_name() == "Constant" and list(value.shape) == shape
 
 
-class _RowStep(torch.autograd.Function):
-    """The difference of neighbouring rows, as a depthwise convolution with a row of padding at the top or the bottom.
-
-    ONNX has that as one node. torch would export the padding as a dozen more, which makes exporting slow.
-    """
-
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, kernel: Tensor, channels: int, top: int) -> Tensor:
-        return functional.conv2d(functional.pad(x, (0, 0, top, 1 - top)), kernel, groups=channels)
-
-    @staticmethod
-    def symbolic(graph: Any, x: Any, kernel: Any, channels: int, top: int) -> Any:
-        return graph.op("Conv", x, kernel, group_i=channels, pads_i=[top, 0, 1 - top, 0])
-
-
-class _OnRows(nn.Module):
-    def __init__(self, conv: Any) -> None:
-        super().__init__()
-        top, middle, bottom = conv.weight.split(1, dim=2)
-        kernels = (top, (top + middle + bottom) / 2, (top - middle + bottom) / 2, bottom)
-        self.kernels = nn.ParameterList(nn.Parameter(kernel.contiguous(), False) for kernel in kernels)
-        self.bias, self.channels = conv.bias, conv.in_channels
-        self.step = nn.Parameter(torch.tensor([[1.0], [-1.0]]).repeat(conv.in_channels, 1, 1, 1), False)
-        self.back_step = nn.Parameter(-self.step, False)
-
-    def forward(self, rows: Rows, shortcut: Rows | None = None) -> Rows:
-        even, odd = rows
-        above = _RowStep.apply(odd, self.step, self.channels, 1)
-        below = _RowStep.apply(even, self.back_step, self.channels, 0)
-
-        def across(x: Tensor, kernel: int, bias: Tensor | None = None) -> Tensor:
-            return functional.conv2d(x, self.kernels[kernel], bias, padding=(0, 1))
-
-        total, difference = across(even + odd, 1, self.bias), across(odd - even, 2)
-        first, second = total + difference, total - difference
-        if shortcut is not None:
-            first, second = first + shortcut[0], second + shortcut[1]
-        return across(above, 0) + first, across(below, 3) + second
+def _layers(model: Any) -> Iterator[_Layer]:
+    for node in model.get_ordered_ops():
+        if node.get_type_name() != "Convolution" or node.get_output_partial_shape(0).is_dynamic:
+            continue
+        (source, kernel), (count, channels, *_) = node.input_values(), node.get_output_shape(0)
+        biased, bias = _next(node.output(0), "Add")
+        shaped = _is_constant(kernel, [channels, channels, 3, 3]) and _is_constant(bias, [1, channels, 1, 1])
+        if count != 1 or not shaped or node.get_attributes() != _PLAIN:
+            continue
+        summed, shortcut = _next(biased, "Add")
+        result, _ = _next(biased if summed is None else summed, "Relu")
+        if result is not None and (shortcut is None or shortcut.partial_shape == source.partial_shape):
+            yield _Layer(source, kernel, bias, shortcut, result)
 
 
-class _Branch(nn.Module):
-    """A run of residual blocks, through which the rows stay apart."""
+def rewrite(model: Any, form_for: Callable[[int, int, int], Form | None]) -> None:
+    """`form_for` gives the form for a map of so many channels, rows and columns, or None to leave it plain."""
+    ops, form_for = import_openvino().opset13, cache(form_for)
+    known: dict[Any, Pieces] = {}
 
-    def __init__(self, plain: nn.Sequential) -> None:
-        super().__init__()
-        self.plain = plain
-        self.firsts, self.seconds = (nn.ModuleList(_OnRows(getattr(b, n)) for b in plain) for n in ("conv1", "conv2"))
+    def pieces_of(value: Any, form: Form) -> Pieces:
+        if value not in known:
+            known[value] = form.cut(value)
+        return known[value]
 
-    @staticmethod
-    def fits(module: nn.Module) -> bool:
-        def is_basic(block: Any) -> bool:
-            if type(block).__name__ != "BasicBlock" or block.downsample is not None:
-                return False
-            folded = all(isinstance(getattr(block, norm, None), nn.Identity) for norm in ("norm1", "norm2"))
-            return folded and _is_plain(block.conv1) and _is_plain(block.conv2)
-
-        return isinstance(module, nn.Sequential) and len(module) > 0 and all(map(is_basic, module))
-
-    def forward(self, x: Tensor) -> Tensor:
-        if x.shape[2] % 2:
-            return self.plain(x)
-        rows = _split(x)
-        for first, second in zip(self.firsts, self.seconds, strict=True):
-            even, odd = first(rows)
-            even, odd = second((even.relu(), odd.relu()), rows)
-            rows = even.relu(), odd.relu()
-        return _join(rows, int(x.shape[3]))
-
-
-def with_winograd(module: Any) -> Any:
-    """A twin of a float32 module for tracing, which computes the same. The module itself is not changed."""
-    if _Branch.fits(module):
-        return _Branch(module)
-    twin = copy.copy(module)
-    twin._modules = {name: child if child is None else with_winograd(child) for name, child in module._modules.items()}
-    return twin
+    joined = []
+    for layer in list(_layers(model)):
+        if form := form_for(*list(layer.source.shape)[1:]):
+            kernel, bias = (value.get_node().get_data(copy=True) for value in (layer.kernel, layer.bias))
+            shortcut = None if layer.shortcut is None else pieces_of(layer.shortcut, form)
+            sums = form.convolve(pieces_of(layer.source, form), kernel, bias, shortcut)
+            known[layer.result] = [ops.relu(piece) for piece in sums]
+            joined.append((layer.result, form))
+    for result, form in joined:  # a join that only rewritten layers would read is never run
+        result.replace(form.join(known[result]).output(0))

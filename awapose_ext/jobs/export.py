@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 import torch
 
-from awapose_ext.compat.no_telemetry import import_onnxruntime_quantization
+from awapose_ext.compat.no_telemetry import import_onnxruntime
 from awapose_ext.engines.openvino_engine import INPUT
 from awapose_ext.errors import InputError
 from awapose_ext.formats.files import write_bytes
@@ -56,7 +56,7 @@ def _last_layers(graph: onnx.GraphProto) -> list[str]:
 
 def quantise(model: onnx.ModelProto, crops: torch.Tensor) -> onnx.ModelProto:
     """Convolutions in 8 bits, with the ranges that their inputs take on these (N, 3, H, W) crops."""
-    quantization = import_onnxruntime_quantization()
+    quantization = import_onnxruntime("onnxruntime.quantization")
     batches = ({INPUT: crop.numpy()} for crop in crops.split(1))
 
     class Reader(quantization.CalibrationDataReader):  # type: ignore[name-defined]

@@ -14,6 +14,7 @@ from mmengine.logging import MMLogger
 from mmengine.model import revert_sync_batchnorm
 from mmengine.registry import DefaultScope, Registry
 from torch import nn
+from torch.overrides import TorchFunctionMode
 
 from awapose_ext.errors import InputError, some
 from awapose_ext.plugin.checkpoints import Checkpoint, embedded_config, published_config
@@ -137,9 +138,17 @@ def build_untrained(scope: str, config: Mapping[str, Any]) -> nn.Module:
     return revert_sync_batchnorm(import_module(f"{scope}.registry").MODELS.build(ConfigDict(config)))
 
 
+class _NoRandomWeights(TorchFunctionMode):
+    """Drawing weights that a checkpoint is about to replace is most of the time that building takes."""
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return kwargs["tensor"] if function is nn.init.kaiming_uniform_ else function(*args, **(kwargs or {}))
+
+
 def build_model(scope: str, config: Mapping[str, Any], checkpoint: Checkpoint, source: object) -> Any:
     """The model with all of its weights, in evaluation mode. Call it inside `building`."""
-    model = build_untrained(scope, config)
+    with _NoRandomWeights():
+        model = build_untrained(scope, config)
     try:
         missing = model.load_state_dict(checkpoint["state_dict"], strict=False).missing_keys
     except RuntimeError as error:

@@ -1,7 +1,7 @@
 """An MMDetection detector: from an image to the boxes of people or animals."""
 
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from mmcv.transforms import Compose
 from mmdet.datasets.transforms import Resize
 from mmdet.evaluation import get_classes
 from mmdet.models.dense_heads.base_dense_head import BaseDenseHead
-from torch import Tensor
+from torch import Tensor, nn
 
 from awapose_ext.engines.auto import make_engine
 from awapose_ext.engines.network import Network, weights_digest
@@ -22,6 +22,7 @@ from awapose_ext.errors import InputError, some
 from awapose_ext.geometry import boxes, cylinder
 from awapose_ext.models.building import build_model, building, for_inference, read_config, test_pipeline
 from awapose_ext.models.protocols import Size
+from awapose_ext.options import Effort
 from awapose_ext.plugin.checkpoints import Checkpoint, read_checkpoint
 from awapose_ext.poses import Array
 from awapose_ext.skeletons import Skeleton
@@ -82,11 +83,9 @@ class Detector:
         self.structure = repr((settings, steps))
         if getattr(getattr(self.model, "roi_head", None), "with_mask", False):
             self.model.roi_head.mask_head = None
-        head = getattr(self.model, "rpn_head", None) or getattr(self.model, "bbox_head", None)
-        dense = isinstance(head, BaseDenseHead) and type(head).predict is BaseDenseHead.predict
-        self.network = Network(self.model, head if dense else None, features=True)
-        self.engine = make_engine(self.network, backend, device, self.structure)
-        self.settled: tuple[bool, Collection[Size] | None] | None = None
+        self.network = Network(self.model, self._dense_part(), features=True)
+        self.engine = make_engine(self.network, backend, device)
+        self.settled: tuple[Effort, Collection[Size] | None] | None = None
         self._hand_over()
         if backend == "auto" and device.type == "cpu" and hasattr(self.model, "roi_head"):
             speed_up_roi_head(self.model.roi_head, low_precision(device) is not None)
@@ -95,6 +94,11 @@ class Detector:
         """The weights, the config, and whether that is trusted."""
         checkpoint = read_checkpoint(source)
         return checkpoint, *read_config(checkpoint, source, config_file, "mmdet")
+
+    def _dense_part(self) -> nn.Module | None:
+        """What the engine runs after the backbone and the neck."""
+        head = getattr(self.model, "rpn_head", None) or getattr(self.model, "bbox_head", None)
+        return head if isinstance(head, BaseDenseHead) and type(head).predict is BaseDenseHead.predict else None
 
     def _hand_over(self) -> None:
         """The model's own `predict` goes on as usual, but gets its features and dense outputs from the engine."""
@@ -106,19 +110,22 @@ class Detector:
             return features
 
         self.model.extract_feat = extract_feat
-        head: Any = self.network.head
-        if head is not None:
-            head.predict = lambda _features, samples, rescale=False: head.predict_by_feat(
-                *outputs.pop(), batch_img_metas=[sample.metainfo for sample in samples], rescale=rescale
-            )
+        if self.network.head is not None:
+            self._take_dense(outputs.pop)
 
-    def settle(self, prepare: bool, sizes: Collection[Size] | None) -> None:
+    def _take_dense(self, outputs: Callable[[], Any]) -> None:
+        head: Any = self.network.head
+        head.predict = lambda _features, samples, rescale=False: head.predict_by_feat(
+            *outputs(), batch_img_metas=[sample.metainfo for sample in samples], rescale=rescale
+        )
+
+    def settle(self, prepare: Effort, sizes: Collection[Size] | None) -> None:
         self.settled = prepare, sizes
 
     def _choose_engine(self, size: Size | None) -> None:
         if self.settled:
             prepare, sizes = self.settled
-            self.engine.settle(prepare and (sizes is None or size is None or size in sizes))
+            self.engine.settle(prepare if sizes is None or size is None or size in sizes else Effort.NONE)
 
     def identity(self) -> object:
         self._choose_engine(None)

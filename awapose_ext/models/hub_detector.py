@@ -2,12 +2,14 @@
 
 import math
 import re
+from collections.abc import Callable
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from awapose_ext.errors import InputError
 from awapose_ext.formats.files import read_json
@@ -58,6 +60,19 @@ def _for_mmdet(weights: dict[str, Tensor]) -> dict[str, Tensor]:
     return state
 
 
+class _Transformer(nn.Module):
+    """From the features of one image without padding to the last layer's queries. Boxes need float32, so come later."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, features: tuple[Tensor, ...]) -> Tensor:
+        unpadded = SimpleNamespace(batch_input_shape=(1, 1), img_shape=(1, 1))
+        contiguous = tuple(each.contiguous() for each in features)
+        return type(self.model).forward_transformer(self.model, contiguous, [unpadded])["hidden_states"][-1]
+
+
 class HubDetector(Detector):
     """`source` is `DETR`, or a folder with a copy of its files.
 
@@ -87,6 +102,12 @@ class HubDetector(Detector):
         )
         weights = _for_mmdet(hub_weights(source, _ADVICE))
         return dict(meta=dict(dataset_meta=dict(classes=classes)), state_dict=weights), config, True
+
+    def _dense_part(self) -> nn.Module:
+        return _Transformer(self.model)
+
+    def _take_dense(self, outputs: Callable[[], Any]) -> None:
+        self.model.forward_transformer = lambda *_: dict(hidden_states=outputs()[None])
 
     def _pool(self, logits: Tensor) -> Tensor:
         """Give the first kept class the probability of them all. `logits` is (queries, classes + 1)."""

@@ -26,7 +26,7 @@ def load_pose_model(source: str, config: str | Path | None, backend: str, device
             raise InputError(f"{source}: an ONNX file holds its own settings; leave out --pose-config")
         return load_onnx(path, backend)
     network, spec, structure, training = load_pose_network(source, config)
-    engine, decoder = make_engine(network, backend, device, structure), Decoder(network.head, spec)
+    engine, decoder = make_engine(network, backend, device), Decoder(network.head, spec)
     return PoseModel(source, spec, engine, decoder, network.nest, lambda: network.digest + structure, device, training)
 
 

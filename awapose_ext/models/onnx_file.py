@@ -32,7 +32,7 @@ _LARGEST_PROTOBUF = 2**31 - 1
 def export_onnx(network: Network, spec: PoseSpec, training: Training) -> onnx.ModelProto:
     width, height = spec.input_size
     network.fold_norms()
-    model = onnx.load_model_from_string(to_onnx(network, torch.zeros(1, 3, height, width), free_batch=True))
+    model = onnx.load_model_from_string(to_onnx(network, torch.zeros(1, 3, height, width)))
     nesting = network.nest(list(range(len(model.graph.output))))  # type: ignore[arg-type]
     metadata = {FORMAT_VERSION_KEY: VERSION, "skeleton": spec.skeleton, "spec": spec, "outputs": nesting}
     metadata |= {BOX_GROWTH: training.box_growth, TRAINED_ON: sorted(training.photos)}

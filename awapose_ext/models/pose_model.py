@@ -16,6 +16,7 @@ from awapose_ext.geometry.crops import warp
 from awapose_ext.models.decoding import Decoder
 from awapose_ext.models.pose_spec import PoseSpec, Training
 from awapose_ext.models.protocols import Size, Subject
+from awapose_ext.options import Effort
 from awapose_ext.plugin.pose.transforms import crop_matrix
 from awapose_ext.poses import Array
 from awapose_ext.skeletons import Skeleton
@@ -65,7 +66,7 @@ class PoseModel:
     def skeleton(self) -> Skeleton:
         return self.spec.skeleton.select([self.spec.skeleton.keypoints[i] for i in self._kept])
 
-    def settle(self, prepare: bool, sizes: Collection[Size] | None) -> None:
+    def settle(self, prepare: Effort, sizes: Collection[Size] | None) -> None:
         self.engine.settle(prepare)  # its crops all have one size
 
     def identity(self) -> object:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from awapose_ext.options import Effort
 from awapose_ext.poses import Array
 from awapose_ext.skeletons import Skeleton
 
@@ -21,8 +22,8 @@ class Subject:
 
 
 class Model(Protocol):
-    def settle(self, prepare: bool, sizes: Collection[Size] | None) -> None:
-        """Choose for good whether to prepare a faster engine: for images of these sizes, or with None for any."""
+    def settle(self, prepare: Effort, sizes: Collection[Size] | None) -> None:
+        """Choose for good how far to prepare a faster engine: for images of these sizes, or with None for any."""
 
     def identity(self) -> object:
         """A value whose `repr` changes with anything that changes the results."""

@@ -13,5 +13,6 @@ model = dict(head=dict(out_channels=39), test_cfg=dict(shift_heatmap=False))  # 
 train_dataloader = dict(num_workers=0)
 val_dataloader = dict(num_workers=0)
 test_dataloader = dict(num_workers=0)
-train_cfg = dict(max_epochs=70, val_interval=10)
+# The cosine ends at its best, and a few validation photos would choose an earlier epoch by chance.
+train_cfg = dict(max_epochs=70, val_interval=70)
 default_hooks = dict(checkpoint=dict(interval=10, save_best="pose/PCKB-eq1@0.02", rule="greater"))

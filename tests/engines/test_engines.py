@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -7,18 +8,13 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from mmcv.ops import RoIAlign
-from runners import source_checkpoint
 from torch import nn
-from torch.utils.flop_counter import FlopCounterMode
 
 from awapose_ext.engines.auto import Auto
 from awapose_ext.engines.cuda_graphs import CudaGraphs
 from awapose_ext.engines.network import Network
 from awapose_ext.engines.precision import low_precision
 from awapose_ext.engines.roi_head import roi_align
-from awapose_ext.engines.winograd import with_winograd
-from awapose_ext.models.pose_spec import load_pose_network
-from awapose_ext.skeletons import JRDB
 
 CPU = torch.device("cpu")
 
@@ -30,20 +26,6 @@ def test_roi_align_by_weighted_sums_is_torchvisions(seed, sampling):
     sizes = (torch.rand(50, 2, generator=random) ** 3 * 300 - 2) * (torch.rand(50, 2, generator=random) > 0.1)
     rois = torch.cat([torch.randint(2, (50, 1), generator=random), corners, corners + sizes], dim=1)
     torch.testing.assert_close(roi_align(layer, features, rois), layer(features, rois), atol=1e-4, rtol=0)
-
-
-@pytest.mark.parametrize("height", [128, 96])  # at 96 the coarsest branch has three rows, which cannot be paired
-def test_winograds_network_computes_the_same_with_less_arithmetic(tmp_path, height):
-    source_checkpoint(path := tmp_path / "a.pth", JRDB)
-    network, images = load_pose_network(path, None)[0], torch.randn(2, 3, height, 96)
-    network.fold_norms()
-    results, counts = [], []
-    for module in (with_winograd(network), network):
-        with FlopCounterMode(display=False) as counter:
-            results.append(module(images)[0])
-        counts.append(counter.get_total_flops())
-    torch.testing.assert_close(*results, atol=1e-4, rtol=0)
-    assert counts[0] < 0.9 * counts[1]
 
 
 def test_graphs_are_padded_reused_and_their_results_kept_apart():
@@ -65,6 +47,13 @@ def test_a_gpu_without_bfloat16_gets_float16(monkeypatch, capability, dtype):
     assert low_precision(torch.device("cuda")) == dtype
 
 
+@pytest.mark.slow
+def test_a_processor_that_is_held_to_avx2_gets_float32():
+    code = "import torch; from awapose_ext.engines.precision import *; print(low_precision(torch.device('cpu')))"
+    environment = os.environ | dict(ONEDNN_MAX_CPU_ISA="AVX2")
+    assert subprocess.check_output([sys.executable, "-c", code], env=environment, text=True) == "None\n"
+
+
 def small_network():
     torch.manual_seed(0)
     return Network(SimpleNamespace(backbone=nn.Conv2d(3, 4, 1), with_neck=False), nn.Identity()).requires_grad_(False)
@@ -72,7 +61,7 @@ def small_network():
 
 def test_values_past_float16_are_computed_again_in_float32(caplog):
     network, images = small_network(), torch.randn(2, 3, 4, 4)
-    (engine := Auto(network, CPU, "")).compute_in(torch.float16)
+    (engine := Auto(network, CPU)).compute_in(torch.float16)
     assert engine(images)[0].is_contiguous() and "float16" in engine.name
     torch.testing.assert_close(engine(images * 1e6), [*network(images * 1e6)])
     assert "do not fit in float16" in caplog.text and "float32" in engine.name
@@ -87,7 +76,7 @@ def test_batches_shrink_until_they_fit(room, caplog):
     network, images = small_network(), torch.randn(16, 3, 4, 4)
     (expected,) = network(images)
     network.trunk.register_forward_pre_hook(allocate)
-    (engine := Auto(network, CPU, "")).most_images = 64
+    (engine := Auto(network, CPU)).most_images = 64
     if room:
         torch.testing.assert_close(engine(images)[0], expected, atol=0.05, rtol=0.05)
         assert "in batches of 2" in caplog.text

@@ -20,6 +20,7 @@ from awapose_ext.formats.poses_file import read_predictions
 from awapose_ext.geometry import boxes, cylinder
 from awapose_ext.models.hub_detector import DETR
 from awapose_ext.models.loading import load_detector
+from awapose_ext.options import Effort
 from awapose_ext.plugin import hub, zoo
 from awapose_ext.skeletons import AP10K, AWA, JRDB
 from awapose_ext.tracking.selection import select_boxes
@@ -72,6 +73,17 @@ def test_people_are_found_once_across_the_seam(shared_data):
     turned = select_boxes(detector(cylinder.shift_image(rgb, dx), True), 0.3, 3760)[:, :4]
     (same,) = turned[cylinder.iou(turned, cylinder.shift_boxes(person, dx, 3760), 3760) > 0.6]
     assert same[2] > 3760 and len(found) >= 3
+
+
+@pytest.mark.slow
+def test_the_hub_detectors_fast_paths_give_the_plain_boxes(shared_data):
+    photos = [read_image(path) for path in sorted((shared_data / "livestock/images/sheep_test").iterdir())[:60:20]]
+    plain, fast = (load_detector("animals", None, backend, CPU, AWA) for backend in ("reference", "auto"))
+    for rgb, effort in zip(photos, Effort, strict=True):
+        fast.settle(effort, None)
+        expected, found = (max(detector(rgb, False), key=lambda box: box[4]) for detector in (plain, fast))
+        assert cylinder.iou(found[:4], expected[:4], None) > 0.97 and abs(found[4] - expected[4]) < 0.02
+    assert [type(run).__name__ for run in fast.engine.prepared.values()] == ["OpenVINO"]
 
 
 @pytest.mark.slow
