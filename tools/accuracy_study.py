@@ -9,6 +9,7 @@ import json
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +24,7 @@ from awapose_ext.geometry.boxes import sizes
 from awapose_ext.jobs.pick import pick_frames, plan_picking
 from awapose_ext.preparation.prepared_set import PreparedSet
 
-ROWS = ("few", "all", "cattle", "picked", "taught")
+ROWS = ("few", "all", "cattle", "picked", "taught", "adapted")
 FEW = 20
 
 
@@ -52,12 +53,12 @@ def train(labels: Path, images: Path, model: str, out: Path, *options: object) -
     return next(out.glob("run/best_*.pth")), time.monotonic() - started
 
 
-def teach(labels: Path, images: Path, out: Path) -> list[tuple[Path, float]]:
-    """As `train`, for DINOv2 on the labels, and for the tiny model on them and on its poses in all of sheep_train."""
+def teach(labels: Path, images: Path, pupil: str, out: Path, *options: str) -> list[tuple[Path, float]]:
+    """As `train`, for DINOv2 on the labels, and for the pupil on them and on its poses in all of sheep_train."""
     teacher = train(labels, images, "dinov2", out / "teacher")
-    predict = ["predict", images / "sheep_train", "--pose", teacher[0], "--out", out]
+    predict = ["predict", images / "sheep_train", "--pose", teacher[0], "--out", out, *options]
     subprocess.run([sys.executable, "-m", "awapose_ext", *map(str, predict)], check=True, capture_output=True)
-    return [teacher, train(labels, images, "tiny", out / "pupil", "--pseudo", out / "poses.json")]
+    return [teacher, train(labels, images, pupil, out / "pupil", "--pseudo", out / "poses.json")]
 
 
 def score(checkpoint: Path, test: PreparedSet) -> list[float]:
@@ -91,16 +92,22 @@ def main() -> None:
             few_photos(sets["all"][0], seed, args.out / f"picked{seed}_train.json", images)
         )
     header, table = ["Trained on", "model", "in boxes", "without", "seconds"], []
-    for name, model in ((name, model) for name in args.only for model in args.models if name != "taught"):
-        runs = [train(file, images, model, args.out / f"{file.stem}-{model}") for file in sets[name]]
+
+    def add(name: str, model: str, runs: Sequence[tuple[Path, float]]) -> None:
         results = [[*score(checkpoint, test), seconds] for checkpoint, seconds in runs]
         print(name, model, results, file=sys.stderr, flush=True)
         table.append([name, model, *np.mean(results, axis=0).tolist()])
-    if "taught" in args.only:
-        for model, (checkpoint, seconds) in zip(
-            ("teacher", "pupil"), teach(sets["few"][0], images, args.out / "taught"), strict=True
-        ):
-            table.append(["taught", model, *score(checkpoint, test), seconds])
+
+    lessons = dict(taught=("few", "tiny"), adapted=("cattle", "dinov2", "--detector", "animals"))
+    for name in args.only:
+        if name in lessons:
+            source, pupil, *options = lessons[name]
+            pairs = [teach(file, images, pupil, args.out / f"{name}-{file.stem}", *options) for file in sets[source]]
+            for model, runs in zip(("teacher", "pupil"), zip(*pairs, strict=True), strict=True):
+                add(name, model, runs)
+        else:
+            for model in args.models:
+                add(name, model, [train(file, images, model, args.out / f"{file.stem}-{model}") for file in sets[name]])
     print(format_table(header, table))
 
 

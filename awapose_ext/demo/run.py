@@ -12,7 +12,7 @@ from awapose_ext.demo.quadrupeds import generate_awa
 from awapose_ext.drawing.overlay import draw_crop, draw_poses
 from awapose_ext.drawing.sheet import contact_sheet
 from awapose_ext.errors import InputError
-from awapose_ext.experiments.runs import Run
+from awapose_ext.experiments.runs import Run, digest
 from awapose_ext.formats.coco import read_labels
 from awapose_ext.formats.files import check_writable, write_bytes
 from awapose_ext.formats.images import read_image, write_image
@@ -33,8 +33,10 @@ log = logging.getLogger(__name__)
 PHOTOS_PER_SPECIES = 80
 TRAINING = {"train-a_0": 100, "train-b_0": 100}
 VALIDATION = {"validation_0": 20}
-HELD_OUT = {"held-out-a_0": 60, "held-out-b_0": 60, "held-out-c_0": 60}
+HELD_OUT = {f"held-out-{n}_0": 15 for n in range(1, 7)}
 """Frames by sequence. Every training and validation frame is a new scene; in the held-out ones people walk."""
+_SMALL_BATCHES: dict[str, object] = {"train_dataloader.batch_size": 8, "auto_scale_lr.base_batch_size": 8}
+"""A short run learns more from more steps."""
 _SEED = 0
 _MARK = ".awapose-demo"
 
@@ -51,14 +53,16 @@ def claim(out: Path, overwrite: bool = False) -> None:
     write_bytes(out / _MARK, b"")
 
 
-def _once(folder: Path, make: Callable[[], object]) -> None:
-    if not (done := folder / ".generated").exists():
+def _once(folder: Path, amount: object, make: Callable[[], object]) -> None:
+    if not (done := folder / f".generated-{digest(amount)}").exists():
         log.info("Generating synthetic data in %s", folder)
         make()
         write_bytes(done, b"")
 
 
-def _train(name: str, package: str, config: str, out: Path, settings: dict[str, object]) -> Run:
+def _train(name: str, package: str, config: str, out: Path, settings: dict[str, object], epochs: int) -> Run:
+    """Fewer epochs than the config's, which is all that generated data needs."""
+    settings = settings | {"train_cfg.max_epochs": epochs}
     run = Run.plan(name, package, config_path(config), out, settings, options=[f"randomness.seed={_SEED}"])
     run.train().run()
     return run
@@ -67,9 +71,9 @@ def _train(name: str, package: str, config: str, out: Path, settings: dict[str, 
 def awa_demo(out: Path) -> dict[str, Any]:
     """`evaluate awa`'s tables on held-out photos, with the `mean_pose` baseline and the paths of what was made."""
     release, prepared = out / "release", out / "prepared"
-    _once(release, lambda: generate_awa(release, PHOTOS_PER_SPECIES, _SEED))
+    _once(release, PHOTOS_PER_SPECIES, lambda: generate_awa(release, PHOTOS_PER_SPECIES, _SEED))
     prepare_awa(release / "AwA-Pose", release, prepared, overwrite=True)
-    run = _train("pose", "mmpose", "awa/hrnet-tiny.py", out, {"data.root": prepared})
+    run = _train("pose", "mmpose", "awa/hrnet-tiny.py", out, {"data.root": prepared, **_SMALL_BATCHES}, epochs=3)
     run.test("poses.json").run()
     fold = prepared / "seen" / "fold1"
     result = evaluate_files(fold / "test.json", run.test_folder / "poses.json")
@@ -92,11 +96,11 @@ def awa_demo(out: Path) -> dict[str, Any]:
 
 def jrdb_demo(out: Path) -> dict[str, Any]:
     """`evaluate jrdb`'s scores for a submission on held-out sequences, and those `without_seam_handling`."""
-    root, fresh = out / "release", [*TRAINING, *VALIDATION]
-    _once(root, lambda: generate_jrdb(root, TRAINING | VALIDATION | HELD_OUT, _SEED, fresh=fresh))
-    data = {"data.root": root, "data.training": list(TRAINING), "data.validation": list(VALIDATION)}
-    detector = _train("detector", "mmdet", "jrdb/faster-rcnn-tiny.py", out, data).checkpoint.find()
-    pose = _train("pose", "mmpose", "jrdb/hrnet-tiny.py", out, data).checkpoint.find()
+    root, fresh, frames = out / "release", [*TRAINING, *VALIDATION], TRAINING | VALIDATION | HELD_OUT
+    _once(root, frames, lambda: generate_jrdb(root, frames, _SEED, fresh=fresh))
+    data: dict[str, object] = {"data.root": root, "data.training": list(TRAINING), "data.validation": list(VALIDATION)}
+    detector = _train("detector", "mmdet", "jrdb/faster-rcnn-tiny.py", out, data, epochs=4).checkpoint.find()
+    pose = _train("pose", "mmpose", "jrdb/hrnet-tiny.py", out, data | _SMALL_BATCHES, epochs=1).checkpoint.find()
 
     from awapose_ext.predictor import Predictor
 

@@ -1,12 +1,13 @@
 """The frames that a label file names by their video and number."""
 
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path, PurePosixPath
 
 from awapose_ext.errors import InputError
-from awapose_ext.formats.images import IMAGE_SUFFIXES
+from awapose_ext.formats.images import IMAGE_SUFFIXES, pixel_hash, write_image
 from awapose_ext.formats.labels import Photo
 from awapose_ext.formats.recording import Frame
 from awapose_ext.formats.recordings import open_recording
@@ -16,6 +17,18 @@ from awapose_ext.poses import Array
 def frame_name(video: str, number: int) -> str:
     """As in a DeepLabCut project."""
     return f"labeled-data/{video}/img{number:06d}.png"
+
+
+def plain_name(name: str) -> str:
+    """A video's or a photo's name, made safe as part of a path."""
+    return re.sub(r"[^\w-]", "_", name)[:60] or "video"
+
+
+def keep_frame(folder: Path, stem: str, suffix: str, rgb: Array) -> Path:
+    """Write it under a name that has its pixels' hash, so that it can replace no other frame."""
+    if not (path := folder.resolve() / f"{plain_name(stem[-60:])}_{pixel_hash(rgb)[:8]}{suffix}").is_file():
+        write_image(path, rgb)
+    return path
 
 
 class FrameSources:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -26,6 +25,7 @@ from awapose_ext.formats.ledger import content_hash, sample_hash
 from awapose_ext.formats.pick_record import Picked
 from awapose_ext.formats.recording import CutShortError, Recording
 from awapose_ext.formats.recordings import open_recording
+from awapose_ext.formats.video_frames import plain_name
 from awapose_ext.jobs.inputs import find_sources, mark_as_ours
 from awapose_ext.limits import MAX_PICKED
 from awapose_ext.poses import Array, Poses
@@ -71,7 +71,7 @@ class _Source:
                     return
 
     def name(self, number: int) -> str:
-        own = f"img{number:06d}" if self.video else f"{_plain(self.path.stem)}_{self.key[:6]}"
+        own = f"img{number:06d}" if self.video else f"{plain_name(self.path.stem)}_{self.key[:6]}"
         return f"{FOLDER}/{self.folder}/{own}.png"
 
 
@@ -81,10 +81,6 @@ class Plan:
     folder: Path
     kind: str
     earlier: set[tuple[str, int]]
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[^\w-]", "_", name.encode(errors="replace").decode())[:60] or "video"
 
 
 def plan_picking(
@@ -113,7 +109,7 @@ def plan_picking(
     names = {frame.source: frame.photo.split("/")[-2] for frame in earlier}
     sources = []
     for key, path in {key: path for path, key in reversed(keys.items())}.items():
-        name = _plain(path.stem if path in videos else path.parent.name)
+        name = plain_name(path.stem if path in videos else path.parent.name)
         if path in videos and key not in names:
             options = (name if n == 1 else f"{name}_{n}" for n in counting(1))
             names[key] = next(own for own in options if own.casefold() not in map(str.casefold, names.values()))

@@ -1,6 +1,8 @@
 """A top-down pose model: from an image and boxes to keypoints."""
 
-from collections.abc import Callable, Collection, Sequence
+import math
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -20,6 +22,19 @@ from awapose_ext.options import Effort
 from awapose_ext.plugin.pose.transforms import crop_matrix
 from awapose_ext.poses import Array
 from awapose_ext.skeletons import Skeleton
+
+_FEW_PIXELS = 300_000
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """After a step, torch's other threads spin for milliseconds, on the cores that OpenVINO is about to need."""
+    count = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(count)
 
 
 def crop_subjects(subjects: Sequence[Subject], spec: PoseSpec, device: torch.device) -> tuple[Tensor, Array]:
@@ -85,11 +100,15 @@ class PoseModel:
 
     @torch.inference_mode()
     def _batch(self, subjects: Sequence[Subject]) -> tuple[Array, Array]:
-        crops, regions = crop_subjects(subjects, self.spec, self.device)
-        if self.spec.test_cfg.get("flip_test"):
-            crops = torch.cat([crops, crops.flip(-1)])
+        small = self.device.type == "cpu" and len(subjects) * math.prod(self.spec.input_size) < _FEW_PIXELS
+        threads = _one_thread if small else nullcontext
+        with threads():
+            crops, regions = crop_subjects(subjects, self.spec, self.device)
+            if self.spec.test_cfg.get("flip_test"):
+                crops = torch.cat([crops, crops.flip(-1)])
         halves = zip(*(output.split(len(subjects)) for output in self.engine(crops)), strict=True)
-        keypoints, scores = self.decoder([self.nest(half) for half in halves], len(subjects))
+        with threads():
+            keypoints, scores = self.decoder([self.nest(half) for half in halves], len(subjects))
         if keypoints.shape[1:] != (len(self.spec.skeleton), 2):
             raise InputError(
                 f"{self.source}: gives {keypoints.shape[1]} points of {keypoints.shape[2]} coordinates, but its "

@@ -11,8 +11,8 @@ import numpy as np
 
 from awapose_ext.errors import InputError, some
 from awapose_ext.formats.dlc_project import FOLDER as VIDEO_FOLDERS
-from awapose_ext.formats.images import pixel_hash, write_image
 from awapose_ext.formats.labels import Info, LabelFile, Labels, Photo
+from awapose_ext.formats.video_frames import keep_frame, plain_name
 from awapose_ext.geometry.boxes import around, has_area, sizes
 from awapose_ext.poses import Array, Poses, rows_by_image
 from awapose_ext.preparation.box_check import check_boxes
@@ -136,12 +136,8 @@ def _locate(file: LabelFile, ids: Sequence[int], images: Path | None, frames: Pa
     paths = {i: found[name] for i, name in names.items() if name in found}
     decoded = [i for i in ids if i not in paths and i in file.frames]
     for i in decoded:
-        rgb, photo = file.frames[i](), photos[i]
-        # Named after its pixels, so that it can replace no other frame.
-        name = f"{PurePosixPath(photo.file_name).stem[-80:]}_{pixel_hash(rgb)[:8]}.png"
-        paths[i] = frames.resolve() / re.sub(r"[^\w-]", "_", photo.video)[:80] / re.sub(r"[^\w.-]", "_", name)
-        if not paths[i].is_file():
-            write_image(paths[i], rgb)
+        own = frames / plain_name(photos[i].video)
+        paths[i] = keep_frame(own, PurePosixPath(photos[i].file_name).stem, ".png", file.frames[i]())
     return frames.resolve() if decoded and not found else folder, paths
 
 

@@ -9,11 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from awapose_ext.errors import InputError, naming
-from awapose_ext.formats.images import pixel_hash, write_image
 from awapose_ext.formats.labels import Labels, Photo, as_labelled
 from awapose_ext.formats.poses_file import Predictions, read_predictions
 from awapose_ext.formats.recording import ASSUMED_RATE
-from awapose_ext.formats.video_frames import FrameSources
+from awapose_ext.formats.video_frames import FrameSources, keep_frame, plain_name
 from awapose_ext.geometry import boxes
 from awapose_ext.poses import Array, Poses
 from awapose_ext.preparation.duplicates import Glimpses, copy_source
@@ -32,10 +31,6 @@ _NEAR_SECONDS = 2
 _SAME_POSE = 0.08
 """Wider than between labels, since a prediction has its own error."""
 _NEAR_HELD_OUT = "predicted photos that are in validation or test, or near them"
-
-
-def _plain(video: str) -> str:
-    return re.sub(r"[^\w-]", "_", video)[:60]
 
 
 def _confident(result: Predictions, labels: Labels, left_out: LeftOut) -> Poses:
@@ -64,7 +59,7 @@ def _spread(ids: Sequence[int], photos: Mapping[int, Photo], left_out: LeftOut) 
 def _far_from_held_out(ids: list[int], video: str, rate: float, labels: Labels, split: Split) -> list[int]:
     """A video that is held out whole gives no frame. One that is also trained on gives those at a distance."""
     own = {
-        name: [p for i in each if _plain((p := labels.photos[i]).video) == _plain(video)]
+        name: [p for i in each if plain_name((p := labels.photos[i]).video) == plain_name(video)]
         for name, each in split.items()
     }
     numbers = [re.match(r"\D*([0-9]{1,12})", Path(photo.file_name).name) for photo in own["val"] + own["test"]]
@@ -102,11 +97,8 @@ def _paths(
         left_out[_NEAR_HELD_OUT] += near
     sources = FrameSources(path, images)
     for photo in [sources.photo(i, video, i) for i in _spread(far, photos, left_out)]:
-        rgb = sources.frames[photo.id]()
-        target = frames.resolve() / f"{_plain(stem)}_predicted" / f"img{photo.id:06d}_{pixel_hash(rgb)[:8]}.jpg"
-        if not target.is_file():
-            write_image(target, rgb)
-        yield photo.id, target
+        folder = frames / f"{plain_name(stem)}_predicted"
+        yield photo.id, keep_frame(folder, f"img{photo.id:06d}", ".jpg", sources.frames[photo.id]())
 
 
 def add_pseudo_labels(

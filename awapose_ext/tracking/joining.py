@@ -51,80 +51,108 @@ class _Fragments:
             self.worth[(extra > 0.4) & (relative < 0.8)] = -np.inf
 
 
-def _search(bodies: Bodies, fragments: _Fragments, slots: int, counted: bool) -> Array:
-    """(F,) each fragment's identity, or `NO_ID`."""
-    motion, signatures, size = fragments.motion, fragments.signatures, float(np.median(bodies.sizes))
-    steady = bodies.centres[fragments.lengths[fragments.of_pose] >= min(fragments.lengths.max(), 3)]
-    corners = complex(steady.real.min(), steady.imag.min()), complex(steady.real.max(), steady.imag.max())
-    log_area = np.log((np.ptp(steady.real) + 2 * size) * (np.ptp(steady.imag) + 2 * size))
-    sample = np.arange(len(bodies.times))[:: len(bodies.times) // 2000 + 1]
-    usual_posture = max(float(np.median(bodies.unlikeness(sample, np.roll(sample, len(sample) // 2)))), 0.08)
+class _Beam:
+    """The hypotheses, best first. Each has a slot for every identity, with its last pose, name, course and signature.
 
-    totals, last, names = np.zeros(1), np.full((1, slots), NO_ID), np.full((1, slots), NO_ID)
-    courses = Course(*np.zeros((2, 1, slots), complex), *np.ones((3, 1, slots)))
-    means, variances = np.zeros((1, slots, len(signatures.between))), np.tile(signatures.between, (1, slots, 1))
-    steps, keys = [], np.random.default_rng(0).integers(1 << 56, size=len(bodies.times) + 1)
-    taken = np.flatnonzero(fragments.worth > -np.inf if counted else np.ones(len(fragments.worth)))
-    for f in taken.tolist():
-        row, head = fragments.first[f], fragments.heads.at(f)
-        waited, own_size = np.where(last < 0, np.inf, bodies.times[row] - bodies.times[last]), bodies.sizes[row]
-        gap = waited.clip(0, 1e4)
-        expected = motion.advance(courses, gap, own_size)
-        expected = expected.within(*corners, across=bodies.width is None) if counted else expected
-        odds, after = motion.meet(expected, head, bodies.offset(head.place, expected.place), own_size)
-        odds = np.logaddexp(odds, jolted(bodies.offset(head.place, courses.place), gap, own_size))
-        # Walls keep an animal in, so one that has long been hidden is anywhere in the pen, and no farther.
-        anywhere = np.log(expected.place_variance * 2 * np.pi / np.exp(log_area) + np.exp(_JUMP)).clip(max=0)
-        odds = np.logaddexp(odds + log_area, anywhere - 1 if counted else -np.inf)
-        posture = 2 * (1 - bodies.unlikeness(last, row) / usual_posture)
-        odds += posture.clip(-3) * np.exp(-gap / _POSTURE_SECONDS)
-        alike, next_means, next_variances = signatures.meet(means, variances, f)
-        odds += alike.clip(_OTHER_BODY if counted else _OTHER_BODY_AMONG_MANY)
-        odds[(waited <= 0) | (waited > (1e100 if counted else MEMORY_SECONDS))] = -np.inf
-        oldest, hypotheses = waited.argmax(axis=1), np.arange(len(last))
-        new = np.where(
-            waited[hypotheses, oldest] > (1e100 if counted else 0),
-            _NEWCOMER if counted else _NEWCOMER_AMONG_MANY,
-            -np.inf,
+    Args:
+        counted: The slots are all the animals of a pen. Otherwise subjects come and go, and a slot is used again.
+    """
+
+    def __init__(self, bodies: Bodies, fragments: _Fragments, slots: int, counted: bool) -> None:
+        self.bodies, self.fragments, self.slots, self.counted = bodies, fragments, slots, counted
+        steady = bodies.centres[fragments.lengths[fragments.of_pose] >= min(fragments.lengths.max(), 3)]
+        size, between = float(np.median(bodies.sizes)), fragments.signatures.between
+        self.corners = complex(steady.real.min(), steady.imag.min()), complex(steady.real.max(), steady.imag.max())
+        self.log_area = np.log((np.ptp(steady.real) + 2 * size) * (np.ptp(steady.imag) + 2 * size))
+        sample = np.arange(len(bodies.times))[:: len(bodies.times) // 2000 + 1]
+        self.usual_posture = max(float(np.median(bodies.unlikeness(sample, np.roll(sample, len(sample) // 2)))), 0.08)
+        self.keys = np.random.default_rng(0).integers(1 << 56, size=len(bodies.times) + 1)
+
+        self.totals, self.last, self.names = np.zeros(1), np.full((1, slots), NO_ID), np.full((1, slots), NO_ID)
+        self.courses = Course(*np.zeros((2, 1, slots), complex), *np.ones((3, 1, slots)))
+        self.means, self.variances = np.zeros((1, slots, len(between))), np.tile(between, (1, slots, 1))
+
+    def step(self, f: int) -> tuple[Array, Array]:
+        """Take the next fragment. Returns each hypothesis's parent, and the name that it gives the fragment."""
+        times, row, signatures = self.bodies.times, self.fragments.first[f], self.fragments.signatures
+        waited = np.where(self.last < 0, np.inf, times[row] - times[self.last])
+        odds, after = self._follows(f, waited.clip(0, 1e4))
+        alike, means, variances = signatures.meet(self.means, self.variances, f)
+        parents, slot, used, fresh = self._choose(row, self._gains(f, waited, odds, alike), waited.argmax(axis=1))
+
+        where, source = (np.flatnonzero(used), slot[used]), (parents[used], slot[used])
+        self.last[where], self.names[where] = self.fragments.last[f], np.where(fresh, f, self.names[where])
+        first_means, first_variances = signatures.meet(0 * signatures.between, signatures.between, f)[1:]
+        self.means[where] = np.where(fresh[:, None], first_means, means[source])
+        self.variances[where] = np.where(fresh[:, None], first_variances, variances[source])
+        for column, values in zip(self.courses, self._course_at_end(f, after.at(source), fresh), strict=True):
+            column[where] = values
+        given = np.where(used, self.names[np.arange(len(slot)), slot], NO_ID)
+        return parents.astype(np.int8), given.astype(np.int32)
+
+    def _follows(self, f: int, gap: Array) -> tuple[Array, Course]:
+        """The log odds, by motion and posture, that the fragment continues each slot, and the course if it does."""
+        bodies, motion, row, head = (
+            self.bodies,
+            self.fragments.motion,
+            self.fragments.first[f],
+            self.fragments.heads.at(f),
         )
-        gains = np.column_stack([odds, new, np.full(len(last), -fragments.worth[f] if counted else -np.inf)])
+        size = bodies.sizes[row]
+        expected = motion.advance(self.courses, gap, size)
+        if self.counted:
+            expected = expected.within(*self.corners, across=bodies.width is None)
+        odds, after = motion.meet(expected, head, bodies.offset(head.place, expected.place), size)
+        odds = np.logaddexp(odds, jolted(bodies.offset(head.place, self.courses.place), gap, size)) + self.log_area
+        if self.counted:  # walls keep an animal in, so one that has long been hidden is anywhere in the pen
+            anywhere = np.log(expected.place_variance * 2 * np.pi / np.exp(self.log_area) + np.exp(_JUMP)).clip(max=0)
+            odds = np.logaddexp(odds, anywhere - 1)
+        posture = 2 * (1 - bodies.unlikeness(self.last, row) / self.usual_posture)
+        return odds + posture.clip(-3) * np.exp(-gap / _POSTURE_SECONDS), after
 
-        options = (totals[:, None] + gains).ravel()
+    def _gains(self, f: int, waited: Array, odds: Array, alike: Array) -> Array:
+        """A column for continuing each slot, one for a newcomer, and one for a false fragment."""
+        if self.counted:
+            odds = np.where((waited > 0) & np.isfinite(waited), odds + alike.clip(_OTHER_BODY), -np.inf)
+            new, false = np.where(np.isinf(waited).any(axis=1), _NEWCOMER, -np.inf), -self.fragments.worth[f]
+        else:
+            odds = np.where(
+                (waited > 0) & (waited <= MEMORY_SECONDS), odds + alike.clip(_OTHER_BODY_AMONG_MANY), -np.inf
+            )
+            new, false = np.where((waited > 0).any(axis=1), _NEWCOMER_AMONG_MANY, -np.inf), -np.inf
+        return np.column_stack([odds, new, np.full(len(odds), false)])
+
+    def _choose(self, row: int, gains: Array, oldest: Array) -> tuple[Array, Array, Array, Array]:
+        """Keep the best. Returns their parents, slots and whether they use those, and which that do start afresh."""
+        options, keys, last = (self.totals[:, None] + gains).ravel(), self.keys, self.last
         best = np.argsort(-options, kind="stable")[: 3 * _BEAM]
-        parents, choices = np.divmod(best[options[best] >= options[best[0]] - _HOPELESS], slots + 2)
-        slot, used = np.where(choices < slots, choices, oldest[parents]), choices <= slots
+        parents, choices = np.divmod(best[options[best] >= options[best[0]] - _HOPELESS], self.slots + 2)
+        slot, used = np.where(choices < self.slots, choices, oldest[parents]), choices <= self.slots
         # Hypotheses in which the same fragments came last have the same future, so only the best goes on.
         marks = keys[last[parents]].sum(axis=1) - np.where(used, keys[last[parents, slot]] - keys[row], 0)
         kept = np.sort(np.unique(marks, return_index=True)[1])[:_BEAM]
-        parents, choices, slot, used = parents[kept], choices[kept], slot[kept], used[kept]
-        totals = options[best[kept]] - options[best[0]]
-        last, names, means, variances, courses = (
-            last[parents],
-            names[parents],
-            means[parents],
-            variances[parents],
-            courses.at(parents),
-        )
+        parents, self.totals = parents[kept], options[best[kept]] - options[best[0]]
+        self.last, self.names, self.courses = last[parents], self.names[parents], self.courses.at(parents)
+        self.means, self.variances = self.means[parents], self.variances[parents]
+        return parents, slot[kept], used[kept], choices[kept][used[kept]] == self.slots
 
-        where, source, fresh = (np.flatnonzero(used), slot[used]), (parents[used], slot[used]), choices[used] == slots
-        last[where], names[where] = fragments.last[f], np.where(fresh, f, names[where])
-        first_means, first_variances = signatures.meet(0 * signatures.between, signatures.between, f)[1:]
-        means[where] = np.where(fresh[:, None], first_means, next_means[source])
-        variances[where] = np.where(fresh[:, None], first_variances, next_variances[source])
-        tail = fragments.tails.at(f)
-        tail = tail._replace(velocity_variance=min(tail.velocity_variance, (motion.speed * own_size) ** 2))
-        short = after.at(source)
+    def _course_at_end(self, f: int, at_start: Course, fresh: Array) -> list[Array]:
+        """A short fragment says little of its velocity, so it leans on the course before it."""
+        bodies, fragments, motion, followed = self.bodies, self.fragments, self.fragments.motion, at_start
+        size, tail = bodies.sizes[fragments.first[f]], fragments.tails.at(f)
+        tail = tail._replace(velocity_variance=min(tail.velocity_variance, (motion.speed * size) ** 2))
         if fragments.lengths[f] > 1:
-            short = motion.advance(short, bodies.times[fragments.last[f]] - bodies.times[row], own_size)
-            short = motion.meet(short, tail, bodies.offset(tail.place, short.place), own_size)[1]
-        for column, own, followed in zip(courses, tail, short, strict=True):
-            column[where] = np.where(fresh | (fragments.lengths[f] > 4), own, followed)
-        steps.append(
-            (parents.astype(np.int8), np.where(used, names[np.arange(len(slot)), slot], NO_ID).astype(np.int32))
-        )
+            ahead = motion.advance(at_start, bodies.times[fragments.last[f]] - bodies.times[fragments.first[f]], size)
+            followed = motion.meet(ahead, tail, bodies.offset(tail.place, ahead.place), size)[1]
+        return [np.where(fresh | (fragments.lengths[f] > 4), *pair) for pair in zip(tail, followed, strict=True)]
 
+
+def _search(bodies: Bodies, fragments: _Fragments, slots: int, counted: bool) -> Array:
+    """(F,) each fragment's identity, or `NO_ID`."""
+    beam, taken = _Beam(bodies, fragments, slots, counted), np.flatnonzero(fragments.worth > -np.inf).tolist()
+    steps = [beam.step(f) for f in taken]
     identities, hypothesis = np.full(len(fragments.first), NO_ID), 0
-    for f, (parents, given) in zip(taken[::-1].tolist(), reversed(steps), strict=True):
+    for f, (parents, given) in zip(reversed(taken), reversed(steps), strict=True):
         identities[f], hypothesis = given[hypothesis], parents[hypothesis]
     return identities
 
