@@ -17,6 +17,8 @@ def calibrate(model: Any, size: tuple[int, int]) -> None:
     for name, parameter in model.backbone.named_parameters():
         if name.endswith(("bn2.weight", "bn3.weight")):
             parameter.data.fill_(0.2)  # full-strength random blocks amplify rounding as no trained network does
+    if hasattr(model, "level_embed"):  # Deformable DETR's and DINO's starts as whatever was in that memory
+        torch.nn.init.normal_(model.level_embed)
     with torch.no_grad():
         model.extract_feat(torch.randn(4, 3, *size))
     model.eval()
