@@ -29,6 +29,7 @@ from awapose_ext.options import BACKENDS, DETECTION_THRESHOLD, POSE_THRESHOLD, E
 from awapose_ext.poses import Array, Poses
 from awapose_ext.skeletons import Skeleton, find_correspondence
 from awapose_ext.tracking import search, selection
+from awapose_ext.tracking.carrying import Carrier
 
 Key = TypeVar("Key")
 _SAME_RESULTS_SINCE = "0.1.0"
@@ -42,14 +43,17 @@ _CROPS_PER_DETECTED_FRAME = 8
 
 @dataclass(frozen=True)
 class _Frame:
-    """`boxes` is (N, 5) x1, y1, x2, y2 and score. Only `detected` ones are filtered. A search has `seen` the pose."""
+    """`boxes` is (N, 5) x1, y1, x2, y2 and score. Only `detected` ones are filtered.
+
+    If finding the boxes took the pose model, it has already `seen` their keypoints and confidences.
+    """
 
     key: Any
     rgb: Array
     boxes: Array
     detected: bool
     width: int | None
-    seen: search.Sighting | None = None
+    seen: tuple[Array, Array] | None = None
 
 
 class Predictor:
@@ -68,6 +72,7 @@ class Predictor:
         backend: 'auto' for the fastest path, or 'reference' for plain float32.
         detection_threshold, pose_threshold: The least scores for a detector's box, and for the pose found in it.
         classes: The detector's classes to keep. By default people or animals, to suit the skeleton.
+        detect_every: In a video, run the detector on one of so many frames, and whenever a subject is lost.
     """
 
     def __init__(
@@ -85,11 +90,14 @@ class Predictor:
         detection_threshold: float = DETECTION_THRESHOLD,
         pose_threshold: float = POSE_THRESHOLD,
         classes: Collection[str] | None = None,
+        detect_every: int = 1,
     ) -> None:
+        if not isinstance(detect_every, int) or detect_every < 1:
+            raise InputError(f"detect_every is {detect_every!r}; expected a whole number from 1")
         if backend not in BACKENDS:
             raise InputError(f"backend is {backend!r}; expected one of {', '.join(BACKENDS)}")
         self.panorama, self.detection_threshold, self.pose_threshold = panorama, detection_threshold, pose_threshold
-        self.device = arguments.device(device)
+        self.device, self.detect_every = arguments.device(device), detect_every
         wanted = skeleton if skeleton is None or isinstance(skeleton, Skeleton) else load_skeleton(skeleton)
         if table and not wanted:
             raise InputError(
@@ -143,6 +151,7 @@ class Predictor:
         """
         waiting: list[_Frame] = []
         follower = search.Follower() if video is True else video or None
+        carrier = Carrier(self.detect_every) if video and self.detect_every > 1 else None
 
         def finish() -> list[tuple[Key, Array, Poses]]:
             batch, waiting[:] = list(waiting), []
@@ -150,7 +159,7 @@ class Predictor:
 
         try:
             for key, rgb, boxes in _ahead(frames):
-                waiting.append(self._find(key, rgb, boxes, follower))
+                waiting.append(self._find(key, rgb, boxes, follower, carrier))
                 full = sum(len(frame.boxes) for frame in waiting) >= self.pose.batch_size
                 if (
                     full
@@ -190,20 +199,33 @@ class Predictor:
             self.pose_threshold,
         )
         settings += (self._table,) if self._table else ()
+        settings += (self.detect_every,) if self.detect_every > 1 else ()
         return hashlib.sha256(repr((_SAME_RESULTS_SINCE, torch.__version__, models, settings)).encode()).hexdigest()
 
-    def _find(self, key: Any, rgb: Array, boxes: ArrayLike | None, follower: search.Follower | None = None) -> _Frame:
+    def _find(
+        self,
+        key: Any,
+        rgb: Array,
+        boxes: ArrayLike | None,
+        follower: search.Follower | None = None,
+        carrier: Carrier | None = None,
+    ) -> _Frame:
         rgb = arguments.image(rgb)
         width = rgb.shape[1] if self.panorama else None
+        estimate = partial(self._pose_in, rgb, width)
         if boxes is not None:
             found = arguments.boxes(boxes)
         elif self.detector is not None:
-            with _enough_memory(self.device):
-                found = self.detector(rgb, self.panorama)
+            detect = partial(self._detect, self.detector, rgb, width)
+            if carrier is None:
+                return _Frame(key, rgb, detect(), True, width)
+            posed = carrier(detect, estimate, width)
+            return _Frame(key, rgb, posed.boxes, True, width, (posed.keypoints, posed.scores))
         elif growth := self._growth:
-            size, estimate = (rgb.shape[1], rgb.shape[0]), partial(self._pose_in, rgb)
+            size = rgb.shape[1], rgb.shape[0]
             seen = follower(estimate, size, growth) if follower else search.find(estimate, size, growth)
-            return _Frame(key, rgb, np.append(seen.box, 1)[None], False, None, seen)
+            pose = seen.keypoints[None], seen.scores[None]
+            return _Frame(key, rgb, np.append(seen.box, 1)[None], False, None, pose)
         else:
             found = np.array([[0.0, 0.0, rgb.shape[1], rgb.shape[0]]])
         if found.shape[1] == 5:
@@ -215,9 +237,13 @@ class Predictor:
         """None where the whole image is taken for the subject's box."""
         return None if self.panorama else self.pose.box_growth
 
-    def _pose_in(self, rgb: Array, boxes: Array) -> tuple[Array, Array]:
+    def _detect(self, detector: BoxFinder, rgb: Array, width: int | None) -> Array:
         with _enough_memory(self.device):
-            return self.pose([Subject(rgb, box, None) for box in boxes])
+            return selection.select_boxes(detector(rgb, self.panorama), self.detection_threshold, width)
+
+    def _pose_in(self, rgb: Array, width: int | None, boxes: Array) -> tuple[Array, Array]:
+        with _enough_memory(self.device):
+            return self.pose([Subject(rgb, box, width) for box in boxes])
 
     def _estimate(self, frames: list[_Frame]) -> list[Poses]:
         subjects = [Subject(f.rgb, box[:4], f.width) for f in frames if f.seen is None for box in f.boxes]
@@ -229,7 +255,7 @@ class Predictor:
                 keypoints, scores = (column[start : start + len(frame.boxes)] for column in estimated)
                 start += len(frame.boxes)
             else:
-                keypoints, scores = frame.seen.keypoints[None], frame.seen.scores[None]
+                keypoints, scores = frame.seen
             overall = selection.pose_scores(frame.boxes[:, 4], scores := scores.clip(0, 1))  # a heatmap has no bounds
             poses = Poses.of(keypoints, scores, boxes=frame.boxes[:, :4], pose_scores=overall)
             if self._match is not None:

@@ -272,6 +272,24 @@ def test_any_detector_and_pose_model_will_do():
     assert len(prints) == 2
 
 
+@pytest.mark.parametrize(("video", "every", "detections"), [(True, 4, 3), (True, 1, 9), (False, 4, 9)])
+def test_only_a_video_spares_the_detector(video, every, detections):
+    class Counting(Centre):
+        calls = 0
+
+        def __call__(self, *args):
+            self.calls += 1
+            return super().__call__(*args)
+
+    predictor = Predictor(Centre(), detector := Counting(), detect_every=every)
+    results = predictor.stream([(None, np.zeros((9, 9, 3), np.uint8), None)] * 9, video=video)
+    found = [(poses.keypoints.tolist(), poses.pose_scores.tolist()) for _, _, poses in results]
+    assert found == [([[[2, 3]]], [0.9])] * 9
+    assert detector.calls == detections
+    predictor.pose.prepare = detector.prepare = None
+    assert (predictor.fingerprint == Predictor(predictor.pose, detector).fingerprint) == (every == 1)
+
+
 def test_running_out_of_memory_is_explained():
     class Hungry(Centre):
         def __call__(self, *args):

@@ -138,7 +138,7 @@ def hub_detector(work: Path, who: str, device: str) -> Timing:
     predictor = _predictor(work, who, device, "dinov2.pth", "hub")
     detect = partial(predictor.detector, rgb, False)
     start_up = _warm(detect, started, predictor)
-    return Timing({"": _best(detect, 3)}, start_up)
+    return Timing({"": _best(detect, 6)}, start_up)
 
 
 def _command(*args: object) -> float:
@@ -173,14 +173,14 @@ def taught_video(work: Path, who: str, device: str, pose: Path) -> Timing:
 
 
 def video(work: Path, who: str, device: str, detector: str | None, name: str = "video.mp4") -> Timing:
-    """Ours also tracks, and writes JSON and CSV."""
+    """All but stock also track, and write the results."""
     path = work / name
     capture = cv2.VideoCapture(str(path))
     count, width, height = (int(capture.get(p)) for p in (cv2.CAP_PROP_FRAME_COUNT, 3, 4))
     boxes = np.array([[0, 0, width, height]], np.float32)
     run, predictor = _models(work, who, device, detector=detector)
     _warm(lambda: run(capture.read()[1], boxes), 0, predictor)
-    if who != "ours":
+    if who == "stock":
         return Timing({"": _best(lambda: run(capture.read()[1], boxes), min(3, count / 16))})
 
     from awapose_ext.jobs.inputs import plan_outputs

@@ -91,6 +91,7 @@ def test_predict_finishes_the_rest_and_splits_to_the_same_files(awapose, jrdb_ro
         ("predict images --pose typo.pth --out out", "typo.pth: no such file"),
         ("predict images --pose m.pth --out m.pth/out", "cannot be written to"),
         ("predict images --pose m.pth --out out --threshold 30", "not between 0 and 1"),
+        ("predict images --pose m.pth --out out --detect-every 4", "needs --detector"),
         ("submit . --pose m.pth --out a.zip", "either --detector or --boxes"),
         ("submit . --pose m.pth --detector m.pth --out m.pth", "ends in .zip"),
         ("submit images --pose m.pth --detector m.pth --out a.zip", "the JRDB folder that holds images/"),
