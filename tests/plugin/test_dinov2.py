@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,6 +15,9 @@ from runners import config, quick, runner, scope
 from training_steps import compare
 
 from awapose_ext import Predictor
+from awapose_ext.engines.network import Network
+from awapose_ext.engines.openvino_engine import convert
+from awapose_ext.engines.precision import low_precision
 from awapose_ext.errors import InputError
 from awapose_ext.formats.coco import read_labels
 from awapose_ext.formats.poses_file import read_predictions
@@ -22,7 +26,7 @@ from awapose_ext.plugin import hub
 from awapose_ext.plugin.checkpoints import HEAD, read_checkpoint
 from awapose_ext.plugin.pose.dinov2 import DINOv2
 from awapose_ext.plugin.pose.feature_cache import FeatureCache
-from awapose_ext.plugin.pose.token_head import _resampling
+from awapose_ext.plugin.pose.token_head import TokenHeatmapHead, _resampling
 from awapose_ext.plugin.pose.transforms import LoadCrop
 from awapose_ext.plugin.sized_epochs import SizedEpochSampler
 from awapose_ext.preparation.prepared_set import PreparedSet
@@ -88,6 +92,19 @@ def test_cells_are_moved_onto_the_codecs_grid():
     torch.testing.assert_close(
         (_resampling(224, 32, 32) @ centres)[2:-2], torch.linspace(0, 223, 32)[2:-2], atol=0.4, rtol=0
     )
+
+
+def test_openvino_makes_heatmaps_of_the_logits_in_float32():
+    torch.manual_seed(0)
+    head = TokenHeatmapHead(3, 2, dict(type="UDPHeatmap", input_size=(112, 84), heatmap_size=(16, 12)))
+    head.body = torch.nn.Identity()
+    head.final_layer = torch.nn.Conv2d(3, 2, 1, bias=False)
+    head.final_layer.weight.data = torch.eye(2, 3)[..., None, None]
+    head.register_forward_pre_hook(lambda _, inputs: (inputs,))
+    network = Network(SimpleNamespace(backbone=torch.nn.Identity(), with_neck=False), head)
+    logits = torch.randint(-8, 9, (1, 3, 12, 16)).float()  # exact in bfloat16, so only what follows can round
+    engine, _ = convert(network, logits, low_precision(torch.device("cpu")) is not None, long_job=True)
+    torch.testing.assert_close(engine(logits)[0], network(logits)[0], rtol=1e-4, atol=1e-6)
 
 
 @pytest.mark.parametrize(("count", "views"), [(10, 27), (462, 3), (10_000, 2)])

@@ -18,6 +18,13 @@ _NEAR = 1.2
 """In heatmap cells. A keypoint's confidence is its probability of lying about this near to where it is put."""
 
 
+def _between(left: Tensor, maps: Tensor, right: Tensor) -> Tensor:
+    """`left @ maps @ right`. OpenVINO uses 16 bits up to a graph's last matrix product, which would blur the peaks."""
+    if not torch.jit.is_tracing():
+        return left @ maps @ right
+    return ((left[..., None] * maps.unsqueeze(-3)).sum(-2)[..., None] * right).sum(-2)
+
+
 def _log_shares(logits: Tensor) -> Tensor:
     """From (N, K, H, W) to (N, K, H * W + 1): the log probability of each cell, and last that of no animal."""
     cells = logits.flatten(2)
@@ -122,7 +129,7 @@ class TokenHeatmapHead(HeatmapHead):
             self.register_buffer(f"near_{axis}", _nearness(cells), persistent=False)
 
     def forward(self, feats: tuple[Tensor, ...]) -> Tensor:
-        logits = self.down @ self.final_layer(self.body(feats[-1])) @ self.across.T
+        logits = _between(self.down, self.final_layer(self.body(feats[-1])), self.across.T)
         if self.training:
             return logits
-        return self.near_down @ _log_shares(logits)[..., :-1].exp().view_as(logits) @ self.near_across
+        return _between(self.near_down, _log_shares(logits)[..., :-1].exp().view_as(logits), self.near_across)
