@@ -13,13 +13,15 @@ from torch import Tensor
 from awapose_ext.compat.no_telemetry import import_onnxruntime
 from awapose_ext.engines.auto import Fixed
 from awapose_ext.engines.openvino_engine import INPUT, core, to_onnx
+from awapose_ext.engines.precision import low_precision
 
 
 def _load(runtime: str, onnx: bytes, shape: Sequence[int]) -> Callable[[Any], Sequence[Any]]:
     if runtime == "openvino":
         model = core().read_model(onnx)
         model.reshape(list(shape))
-        compiled = core().compile_model(model, "CPU")
+        precision = "bf16" if low_precision(torch.device("cpu")) else "f32"  # its own choice ignores --avx2
+        compiled = core().compile_model(model, "CPU", dict(INFERENCE_PRECISION_HINT=precision))
         return lambda image: compiled(image).to_tuple()
     options = import_onnxruntime().SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()  # it would count the host's cores

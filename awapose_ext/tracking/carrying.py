@@ -9,8 +9,8 @@ from awapose_ext.geometry import boxes, cylinder
 from awapose_ext.poses import Array
 from awapose_ext.tracking.search import Estimate, confidence
 
-_VISIBLE = 0.2
-"""The confidence of a pose that is worth following. The box of any other stays where it is."""
+_VISIBLE, _SHARE_OF_BEST = 0.2, 0.75
+"""The confidence of a pose that is followed. A half-hidden animal's pose jumps about, so its box stays where it is."""
 _STILL_SURE = 0.8
 _LONGEST_STEP = 0.08
 """In a frame, as a share of the box's longer side. A crop's margin is 0.125."""
@@ -28,12 +28,12 @@ class Posed:
 def _carry(detected: Posed, last: Posed, estimate: Estimate, width: int | None) -> Posed | None:
     """The next frame's, or None if a subject has faded or jumped."""
     keypoints, scores = estimate(last.boxes[:, :4])
-    moved = last.boxes.copy()
-    for i in np.flatnonzero(confidence(detected.scores) >= _VISIBLE):
+    moved, before = last.boxes.copy(), confidence(detected.scores)
+    for i in np.flatnonzero(before >= max(_VISIBLE, _SHARE_OF_BEST * before.max(initial=0))):
         sure = np.minimum(scores[i], last.scores[i])
         steps = (keypoints[i] - last.keypoints[i])[sure >= np.median(sure)]
         step = np.median([cylinder.shortest(steps[:, 0], width), steps[:, 1]], axis=1)
-        faded = confidence(scores[i]) < _STILL_SURE * confidence(detected.scores[i])
+        faded = confidence(scores[i]) < _STILL_SURE * before[i]
         if faded or np.hypot(*step) > _LONGEST_STEP * boxes.sizes(moved[i, :4]).max():
             return None
         moved[i, :4] = cylinder.wrap_boxes(moved[i, :4] + np.tile(step, 2), width)

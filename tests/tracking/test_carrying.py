@@ -69,3 +69,14 @@ def test_a_false_box_stays_put_and_costs_no_detection():
         scene.estimate = Scene().estimate
     assert [posed.boxes.tolist() for posed in play(scenes, 4)] == [[[50, 50, 150, 150, 0.9]]] * 4
     assert detected(scenes) == [0]
+
+
+def test_a_doubtful_pose_that_jumps_about_costs_no_detection_beside_a_sure_one():
+    class Crowd(Scene):
+        def estimate(self, regions):
+            keypoints, scores = super().estimate(regions)
+            return keypoints, scores * [[1], [0.5]]
+
+    scenes = [Crowd((100 + t, 100), (400 + 15 * (t % 2), 100)) for t in range(4)]
+    assert play(scenes, 4)[-1].boxes[:, 0].tolist() == [53, 350]
+    assert detected(scenes) == [0]
