@@ -61,7 +61,6 @@ def _once(folder: Path, amount: object, make: Callable[[], object]) -> None:
 
 
 def _train(name: str, package: str, config: str, out: Path, settings: dict[str, object], epochs: int) -> Run:
-    """Fewer epochs than the config's, which is all that generated data needs."""
     settings = settings | {"train_cfg.max_epochs": epochs}
     run = Run.plan(name, package, config_path(config), out, settings, options=[f"randomness.seed={_SEED}"])
     run.train().run()
@@ -99,7 +98,8 @@ def jrdb_demo(out: Path) -> dict[str, Any]:
     root, fresh, frames = out / "release", [*TRAINING, *VALIDATION], TRAINING | VALIDATION | HELD_OUT
     _once(root, frames, lambda: generate_jrdb(root, frames, _SEED, fresh=fresh))
     data: dict[str, object] = {"data.root": root, "data.training": list(TRAINING), "data.validation": list(VALIDATION)}
-    detector = _train("detector", "mmdet", "jrdb/faster-rcnn-tiny.py", out, data, epochs=4).checkpoint.find()
+    # In fewer epochs the detector may not learn that half a person is none, and the seam then shows no difference.
+    detector = _train("detector", "mmdet", "jrdb/faster-rcnn-tiny.py", out, data, epochs=6).checkpoint.find()
     pose = _train("pose", "mmpose", "jrdb/hrnet-tiny.py", out, data | _SMALL_BATCHES, epochs=1).checkpoint.find()
 
     from awapose_ext.predictor import Predictor
