@@ -46,8 +46,9 @@ def test_colour_modes_give_the_picture_whatever_the_extension(tmp_path, kind, mo
 
 
 def test_palette_with_transparency(tmp_path):
-    data = encoded("PNG", Image.fromarray(PICTURE).quantize(256), transparency=bytes(range(256)))
-    assert error(read(tmp_path, data), PICTURE) < 4
+    indexed = Image.fromarray(PICTURE).quantize(256)
+    data = encoded("PNG", indexed, transparency=bytes(range(256)))
+    assert np.array_equal(read(tmp_path, data), np.reshape(indexed.getpalette(), (-1, 3))[np.asarray(indexed)])
 
 
 @pytest.mark.parametrize(
