@@ -1,6 +1,7 @@
 """Still images, as (H, W, 3) RGB uint8 arrays."""
 
 import io
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -28,6 +29,7 @@ _FORMATS = {
     ".bmp": "BMP",
 }
 IMAGE_SUFFIXES = frozenset(_FORMATS)
+_PILLOWS_LIMIT = threading.Lock()
 
 
 def lift_pillows_limit() -> None:
@@ -67,10 +69,22 @@ def orient_boxes(boxes: Array, size: tuple[int, int], orientation: int) -> Array
 
 
 def _open(file: IO[bytes]) -> ImageFile.ImageFile:
-    """`Image.open` among our formats, without its size limit, which would refuse a 200-megapixel phone photo.
-
-    The content decides the format. Some of Pillow's other formats run programs.
+    """Pillow's size limit would refuse a 200-megapixel phone photo. It is the whole process's, so it is set aside only
+    while such a header is read.
     """
+    with suppress(Image.DecompressionBombError):
+        return _read_header(file)
+    with _PILLOWS_LIMIT:
+        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        try:
+            file.seek(0)
+            return _read_header(file)
+        finally:
+            Image.MAX_IMAGE_PIXELS = limit
+
+
+def _read_header(file: IO[bytes]) -> ImageFile.ImageFile:
+    """`Image.open` among our formats, by the content. Some of Pillow's other formats run programs."""
     Image.init()
     start = file.read(16)
     for make, accepts in (Image.OPEN[kind] for kind in _FORMATS.values()):
