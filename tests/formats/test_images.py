@@ -119,7 +119,8 @@ def test_pixel_limit_is_checked_from_the_header(tmp_path, size):
 
 def test_a_jpeg_is_held_to_our_limit_and_pillows_is_left_as_it_was(tmp_path, monkeypatch):
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
-    assert read(tmp_path, data := bytearray(encoded("JPEG"))).shape == PICTURE.shape
+    data = bytearray(encoded("JPEG"))
+    assert read(tmp_path, data).shape == PICTURE.shape
     struct.pack_into(">HH", data, data.index(b"\xff\xc0") + 5, 30_000, 30_000)
     with pytest.raises(InputError, match=r"limit .*250,000,000"):
         read(tmp_path, data)
