@@ -22,6 +22,7 @@ from awapose_ext.formats.ledger import content_hash
 from awapose_ext.formats.pick_record import read_picked
 from awapose_ext.geometry.boxes import sizes
 from awapose_ext.jobs.pick import pick_frames, plan_picking
+from awapose_ext.poses import Array, Poses
 from awapose_ext.preparation.prepared_set import PreparedSet
 
 ROWS = ("few", "all", "cattle", "picked", "taught", "adapted")
@@ -61,6 +62,12 @@ def teach(labels: Path, images: Path, pupil: str, out: Path, *options: str) -> l
     return [teacher, train(labels, images, pupil, out / "pupil", "--pseudo", out / "poses.json")]
 
 
+def correct(truth: Poses, keypoints: Array) -> Array:
+    """For each labelled point, whether it was found within 5% of the label box's longer side."""
+    errors = np.linalg.norm(keypoints - truth.keypoints, axis=-1) / sizes(truth.boxes).max(axis=1)[:, None]
+    return errors[truth.scores > 0] < 0.05
+
+
 def score(checkpoint: Path, test: PreparedSet) -> list[float]:
     """PCK@0.05 of the label box's longer side: in that box, and with neither a box nor a detector."""
     predictor, truth, shares = Predictor(checkpoint), test.subjects(), []
@@ -68,8 +75,7 @@ def score(checkpoint: Path, test: PreparedSet) -> list[float]:
     for boxes in (truth.boxes[:, None], [None] * len(truth)):
         frames = ((None, test.read_photo(i), box) for i, box in zip(truth.image_ids, boxes, strict=True))
         found = np.concatenate([poses.keypoints for _, _, poses in predictor.stream(frames)])
-        errors = np.linalg.norm(found - truth.keypoints, axis=-1) / sizes(truth.boxes).max(axis=1)[:, None]
-        shares.append(float((errors[truth.scores > 0] < 0.05).mean()))
+        shares.append(float(correct(truth, found).mean()))
     return shares
 
 

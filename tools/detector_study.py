@@ -7,12 +7,13 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from accuracy_study import correct
 
 from awapose_ext import Predictor
 from awapose_ext.allocator import keep_freed_memory
 from awapose_ext.cli.tables import format_table
 from awapose_ext.formats.coco import read_labels
-from awapose_ext.geometry import boxes, cylinder
+from awapose_ext.geometry import cylinder
 from awapose_ext.poses import Array, Poses
 from awapose_ext.preparation.prepared_set import PreparedSet
 
@@ -37,12 +38,11 @@ def clip(test: PreparedSet, pair: Poses) -> Iterator[tuple[Poses, Array, None]]:
 
 
 def hits(truth: Poses, found: Poses) -> Array:
-    """For each labelled point, whether the pose whose box fits best has it within 5% of the label box's longer side."""
+    """Which labelled points are `correct` in the pose whose box fits best."""
     if not len(found):
         return np.zeros((truth.scores > 0).sum(), bool)
     nearest = cylinder.iou(truth.boxes[:, None], found.boxes[None], None).argmax(axis=1)
-    errors = np.linalg.norm(found.keypoints[nearest] - truth.keypoints, axis=-1)
-    return (errors < 0.05 * boxes.sizes(truth.boxes).max(axis=1)[:, None])[truth.scores > 0]
+    return correct(truth, found.keypoints[nearest])
 
 
 def main() -> None:

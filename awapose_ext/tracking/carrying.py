@@ -25,10 +25,10 @@ class Posed:
     scores: Array
 
 
-def _carry(detected: Posed, last: Posed, estimate: Estimate, width: int | None) -> Posed | None:
-    """The next frame's, or None if a subject has faded or jumped."""
+def _carry(last: Posed, before: Array, estimate: Estimate, width: int | None) -> Posed | None:
+    """The next frame's, or None if a subject has jumped, or faded from the (N,) confidences `before`."""
     keypoints, scores = estimate(last.boxes[:, :4])
-    moved, before = last.boxes.copy(), confidence(detected.scores)
+    moved = last.boxes.copy()
     for i in np.flatnonzero(before >= max(_VISIBLE, _SHARE_OF_BEST * before.max(initial=0))):
         sure = np.minimum(scores[i], last.scores[i])
         steps = (keypoints[i] - last.keypoints[i])[sure >= np.median(sure)]
@@ -45,18 +45,18 @@ class Carrier:
 
     def __init__(self, every: int) -> None:
         self.every, self.frames = every, 0
-        self.detected: Posed | None = None
+        self.when_detected = np.zeros(0)
         self.last: Posed | None = None
 
     def __call__(self, detect: Callable[[], Array], estimate: Estimate, width: int | None) -> Posed:
         due = self.frames % self.every == 0
         self.frames += 1
-        if not due and self.detected and self.last:
-            self.last = _carry(self.detected, self.last, estimate, width)
+        if not due and self.last:
+            self.last = _carry(self.last, self.when_detected, estimate, width)
             if self.last:
                 return self.last
         found = detect()
         posed = Posed(found, *estimate(found[:, :4]))
         if due:
-            self.detected = self.last = posed
+            self.last, self.when_detected = posed, confidence(posed.scores)
         return posed
